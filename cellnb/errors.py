@@ -1,0 +1,17 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """An input or parameter cannot be used. The message names the cause and the remedy."""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the choice nearest to `name`, or else lists the choices."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    listed = list(by_lower_case.values())
+    return f"Choose from: {', '.join(listed[:20])}{', …' if len(listed) > 20 else '.'}"

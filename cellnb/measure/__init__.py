@@ -1,0 +1,1 @@
+"""Measurements of outlines, branches, texture and image quality."""

@@ -1,0 +1,1 @@
+"""Classifying single cells and estimating a culture's class shares."""

@@ -1,0 +1,1 @@
+"""Figures. Every function draws what it is given and returns the figure or axes."""

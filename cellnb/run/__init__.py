@@ -1,0 +1,1 @@
+"""Parameters, a notebook's outputs, the report, workflows and the command."""

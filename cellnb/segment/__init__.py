@@ -1,0 +1,1 @@
+"""Finding cells in images, and scoring the result against truth."""

@@ -1,0 +1,1 @@
+"""Seeded, simulated images and tables with known truth."""

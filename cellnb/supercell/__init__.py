@@ -1,0 +1,1 @@
+"""Comparing conditions: the supercell SVM and the statistics around it."""
