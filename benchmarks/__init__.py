@@ -1,0 +1,1 @@
+"""Commands that print the project's measured figures: `python -m benchmarks.<name>`."""

@@ -1,0 +1,68 @@
+"""Writing files so that none is half-written and none of the user's is lost."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from cellnb.io.atomic import atomic_path
+
+PRIVATE = ".cellnb"  # in an output_dir: the lock, the ledgers and the cache
+
+
+def file_hash(path: Path) -> str:
+    """Return a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Ledger:
+    """The record of what one writer has put in `folder`.
+
+    A file whose content is not on record was made or edited by the user. It is never removed,
+    and it is renamed before its place is taken.
+    """
+
+    def __init__(self, folder: Path, record: Path) -> None:
+        self.folder = folder
+        self.written: dict[str, str] = {}  # in this run: relative path -> hash
+        self._record = record
+        lines = record.read_text("utf-8", "replace").splitlines() if record.exists() else []
+        self._ours = {(line[65:], line[:64]) for line in lines if line}
+
+    def edited(self, relative: str) -> bool:
+        """Tell whether the file exists and is not as this ledger wrote it."""
+        path = self.folder / relative
+        return path.is_file() and (relative, file_hash(path)) not in self._ours
+
+    @contextmanager
+    def writing(self, relative: str) -> Iterator[Path]:
+        """Yield a path to write to; when the block ends, the file takes its place whole."""
+        path = self.folder / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path) as draft:
+            yield draft
+            digest = file_hash(draft)
+            if self.edited(relative) and file_hash(path) != digest:
+                spare = (path.with_stem(f"{path.stem}.yours-{n}") for n in count(1))
+                path.rename(next(other for other in spare if not other.exists()))
+            # On record before it is in place, so that a killed run's file is still known as ours.
+            self._record.parent.mkdir(parents=True, exist_ok=True)
+            with self._record.open("a", encoding="utf-8") as record:
+                record.write(f"\n{digest} {relative}")
+        self._ours.add((relative, digest))
+        self.written[relative] = digest
+
+    def remove_leftovers(self) -> None:
+        """Delete the unedited files of earlier runs that this run did not write again."""
+        for relative in {relative for relative, _ in self._ours} - set(self.written):
+            path = self.folder / relative
+            inside = path.resolve().is_relative_to(self.folder.resolve())
+            if inside and path.is_file() and not self.edited(relative):
+                path.unlink()
+        self._ours = set(self.written.items())
+        self._record.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(self._record) as draft:
+            lines = (f"\n{digest} {relative}" for relative, digest in self.written.items())
+            draft.write_text("".join(lines), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Every parameter, declared once with its type, unit, default and help."""

@@ -1,0 +1,7 @@
+"""Parameters of reading images."""
+
+from cellnb.run.parameters.declaring import Group
+
+
+class Imaging(Group):
+    """Reading images."""

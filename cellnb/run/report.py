@@ -1,0 +1,98 @@
+"""report.html and run.json, rebuilt from what the finished notebooks saved."""
+
+import base64
+import json
+import platform
+import re
+from importlib import metadata
+from pathlib import Path
+
+import jinja2
+
+import cellnb
+from cellnb.run.catalogue import LEADING_ANSWERS, NOTEBOOKS, WORKFLOWS
+from cellnb.run.ledger import PRIVATE, Ledger
+from cellnb.run.sections import (
+    SECTION_FILE,
+    SIMULATED,
+    Block,
+    Section,
+    current_sections,
+    latest_study,
+)
+
+_templates = jinja2.Environment(loader=jinja2.PackageLoader("cellnb.run"), autoescape=True)
+
+
+def block_html(block: Block, folder: Path) -> str:
+    """Render one block of the notebook that writes to `folder`."""
+    macros = _templates.get_template("block.html").module
+    return str(macros.render(block, _picture(folder, block)))  # type: ignore[attr-defined]
+
+
+def rebuild(output_dir: Path) -> None:
+    """Write report.html and run.json for the latest study in a folder."""
+    sections = latest_study(current_sections(output_dir))
+    ledger = Ledger(output_dir, output_dir / PRIVATE / "report.ledger")
+    with ledger.writing("report.html") as path:
+        path.write_text(_report(output_dir, sections), encoding="utf-8")
+    with ledger.writing("run.json") as path:
+        record = json.dumps(_run_record(sections), indent=1, ensure_ascii=False)
+        path.write_text(record, encoding="utf-8")
+    ledger.remove_leftovers()
+
+
+def _report(output_dir: Path, sections: dict[str, Section]) -> str:
+    by_rank = [sections[n] for n in dict.fromkeys([*LEADING_ANSWERS, *NOTEBOOKS]) if n in sections]
+    blocks = [(section, block) for section in by_rank for block in section.blocks]
+    cautions = {
+        block.text: block
+        for kind in ("failure", "flag")
+        for _, block in blocks
+        if block.kind == kind
+    }
+    workflow = next((w for w, steps in WORKFLOWS.items() if set(steps) & set(sections)), "report")
+    return _templates.get_template("report.html").render(
+        title=workflow.replace("-", " ").capitalize(),
+        sections=list(sections.values()),
+        simulated=any(section.source == SIMULATED for section in sections.values()),
+        answers=[(section, block) for section, block in blocks if block.on_top],
+        cautions=cautions.values(),
+        left_out=[
+            name
+            for name in NOTEBOOKS
+            if name not in sections and (output_dir / name / SECTION_FILE).exists()
+        ],
+        titles=NOTEBOOKS,
+        picture=lambda section, block: _picture(output_dir / section.notebook, block),
+        version=cellnb.__version__,
+    )
+
+
+def _picture(folder: Path, block: Block) -> str:
+    path = folder / "figures" / Path(block.file or "").name
+    if not path.is_file():
+        return ""
+    kind = "jpeg" if path.suffix == ".jpg" else "png"
+    return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+
+def _run_record(sections: dict[str, Section]) -> dict[str, object]:
+    required = [line for line in metadata.requires("cellnb") or [] if ";" not in line]
+    names = [re.split(r"[^\w.-]", line)[0] for line in required]
+    return {
+        "format_version": 1,
+        "versions": {
+            "cellnb": cellnb.__version__,
+            "python": platform.python_version(),
+            **{name: _version(name) for name in names},
+        },
+        "notebooks": {
+            name: section.model_dump(include={"finished", "seconds", "parameters", "inputs"})
+            for name, section in sections.items()
+        },
+    }
+
+
+def _version(package: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=package)), None)

@@ -1,0 +1,82 @@
+"""study.yml: reading one, and drafting one with every parameter explained."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cellnb.errors import InputError
+from cellnb.run.parameters.model import GROUPS, Parameters, validate
+
+MAX_BYTES = 10_000_000
+
+
+def read_study(path: Path) -> dict[str, Any]:
+    """Read a study file. Its relative paths come back relative to where it is.
+
+    Values are read as text and typed by the parameters' model, so that a condition called `no`
+    or `007` stays what it is.
+    """
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"'{path}' is too large to be a study file.")
+        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
+        if root is None:
+            return {}
+        if not isinstance(root, yaml.MappingNode):
+            raise InputError(f"'{path}' should hold lines of the form 'name: value'.")
+        given = _values(root)
+        checked = validate(given)
+    except OSError as error:
+        raise InputError(f"Cannot read '{path}': {error.strerror}.") from error
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"'{path}' is not UTF-8 text. Save it with that encoding.") from error
+    except yaml.YAMLError as error:
+        raise InputError(
+            f"'{path}' is not valid YAML: {error}\nWrite 'name: value' on each line, indent with "
+            "spaces, and put a Windows path in single quotes or in none."
+        ) from error
+    except InputError as error:
+        raise InputError(f"In '{path}': {error}") from error
+    for name in given:
+        if isinstance(value := getattr(checked, name), Path):
+            # A study file written on Windows runs elsewhere too.
+            given[name] = str(path.parent / str(value).replace("\\", "/"))
+    return given
+
+
+def _values(root: yaml.MappingNode) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for key, node in root.value:
+        name = str(key.value).strip().lower()
+        line = key.start_mark.line + 1
+        parts = node.value if isinstance(node, yaml.SequenceNode) else [node]
+        if not all(isinstance(part, yaml.ScalarNode) for part in parts):
+            raise InputError(f"line {line}: {name} takes one value, or a list such as [a, b].")
+        if name in given:
+            raise InputError(f"line {line}: {name} is given twice. Keep one.")
+        if isinstance(node, yaml.SequenceNode):
+            given[name] = [part.value for part in parts]
+        elif node.style or node.value not in ("", "~", "null"):
+            given[name] = node.value
+    return given
+
+
+def draft_study(values: dict[str, str]) -> str:
+    """Write a study file with `values` set and every other parameter commented out."""
+    lines = [
+        "# Run this study with: cellnb run shape-study -f study.yml (or phase-study)",
+        "# To change a parameter, remove the # before its name. Paths are relative to this file.",
+    ]
+    for group in GROUPS:
+        lines += ["", f"# ---- {str(group.__doc__).splitlines()[0].rstrip('.')} ----"]
+        for name in group.model_fields:
+            field = Parameters.model_fields[name]
+            value = json.dumps(values.get(name, field.default), ensure_ascii=False)
+            lines += [
+                "",
+                f"# {field.description}.",
+                f"{'' if name in values else '#'}{name}: {value}",
+            ]
+    return "\n".join(lines) + "\n"
