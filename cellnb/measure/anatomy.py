@@ -1,0 +1,84 @@
+"""One cell taken apart: its outline, curvature and skeleton, and the metrics read from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from cellnb.measure.curves import (
+    following,
+    perimeter,
+    principal_axes,
+    resample,
+    signed_area,
+    smooth,
+    turning_angles,
+)
+from cellnb.measure.skeleton import Skeleton, skeletonise
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """A cell's parts, all in the units of `outline`."""
+
+    outline: np.ndarray  # (n, 2) row, column
+    smoothed: np.ndarray  # (m, 2) the outline without its small features
+    curvature: np.ndarray  # (m,) at each point of `smoothed`; positive where it is convex
+    arc_lengths: np.ndarray  # (m,) the length of outline that each point stands for
+    skeleton: Skeleton
+
+
+def dissect(outline: np.ndarray, smoothing: float) -> Anatomy:
+    """Find the curvature and skeleton of a tidy outline, ignoring features under `smoothing`.
+
+    The outline is smoothed by a Gaussian of that SD, and so is its curvature: a sharp tip then
+    counts for the angle that it turns, not for how finely it happened to be resolved.
+    """
+    length = perimeter(outline)
+    sigma = min(max(smoothing, length / 10_000), length / 30)  # a speck would shrink to nothing
+    smoothed = smooth(resample(outline, sigma / 4), 4.0)[::2].copy()
+    angles, edges = turning_angles(smoothed)
+    angles, arc_lengths = smooth(np.stack((angles, (edges + following(edges)) / 2), axis=1), 2.0).T
+    skeleton = skeletonise(smoothed, least_height=sigma / 2)
+    return Anatomy(outline, smoothed, angles / arc_lengths, arc_lengths, skeleton)
+
+
+def outline_metrics(cell: Anatomy) -> dict[str, float]:
+    """Return the 12 metrics that come from the outline."""
+    area, length = signed_area(cell.outline), perimeter(cell.outline)
+    major, minor, _ = principal_axes(cell.outline)
+    hull = shapely.convex_hull(shapely.linestrings(cell.outline))
+    curvature, steps = cell.curvature, cell.arc_lengths
+    weights, change = steps / steps.sum(), following(curvature) - curvature
+    return {
+        "area": area,
+        "perimeter": length,
+        "major_axis_length": major,
+        "minor_axis_length": minor,
+        "aspect_ratio": major / minor,
+        "solidity": round(area / hull.area, 12),  # a convex cell gives 1, not 1 + 2e-16
+        "circularity": 4 * np.pi * area / length**2,
+        "convexity": round(hull.length / length, 12),
+        "mean_positive_curvature": weights @ np.maximum(curvature, 0),
+        "mean_negative_curvature": round(weights @ np.maximum(-curvature, 0), 12),
+        "tortuosity": (2 * change**2 / (steps + following(steps))).sum() / steps.sum(),
+        "tiny_protrusion_count": len(cell.skeleton.tips),
+    }
+
+
+def branch_metrics(skeleton: Skeleton) -> dict[str, float]:
+    """Return the 10 metrics that come from the skeleton."""
+    lengths, major_lengths = skeleton.lengths, skeleton.lengths * skeleton.major
+    total, major_total = lengths.sum(), major_lengths.sum()
+    return {
+        "mean_boundary_distance": lengths @ skeleton.half_widths / total,
+        "max_boundary_distance": skeleton.widest[2],
+        "mean_major_branch_width": 2 * major_lengths @ skeleton.half_widths / major_total,
+        "total_branch_length": total,
+        "longest_path_length": lengths @ skeleton.trunk,
+        "major_branch_count": skeleton.major_branch_count,
+        "mean_major_branch_length": major_total / skeleton.major_branch_count,
+        "mean_branch_order": lengths @ skeleton.orders / total,
+        "branch_count": skeleton.branch_count,
+        "mean_branch_length": total / skeleton.branch_count,
+    }

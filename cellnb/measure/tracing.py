@@ -1,0 +1,100 @@
+"""From label images to outlines and back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import contourpy
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from cellnb.errors import InputError
+from cellnb.measure.curves import signed_area
+
+DETACHED_PIECES = "detached pieces ignored"
+HOLES = "holes filled"
+
+
+@dataclass(frozen=True)
+class Traced:
+    """The border of one label, halfway between its pixels and their neighbours."""
+
+    label: int
+    outline: np.ndarray
+    area: float
+    flags: list[str]
+    one_pixel_wide: bool
+
+
+def as_labels(mask: np.ndarray) -> np.ndarray:
+    """Return a 2-D mask as an integer label image in which 0 is the background.
+
+    The objects of a binary mask (0 with 1, 255 or 65535) are numbered, unless it holds just one
+    object and specks. Raises `InputError` if another value than 0 seems to be the background.
+    """
+    mask = np.asarray(mask)
+    if mask.ndim != 2 or mask.size == 0 or mask.dtype.kind not in "buif":
+        raise InputError(
+            f"A mask must be a 2-D array of whole numbers, not {mask.dtype} of shape {mask.shape}. "
+            "Pass outlines as {label: points}."
+        )
+    if mask.min() < 0 or (mask.dtype.kind == "f" and not np.all(mask % 1 == 0)):
+        raise InputError("A mask must hold 0 for the background and whole, positive labels.")
+    labels = mask if mask.dtype.kind in "ui" else mask.astype(np.int64)
+    rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    values, counts = np.unique(rim, return_counts=True)
+    if (common := values[counts.argmax()]) != 0 and counts.max() > 0.6 * rim.size:
+        raise InputError(
+            f"The background of the mask seems to be {common}: that value covers most of its "
+            "border. Save the mask with 0 for the background."
+        )
+    top = labels.max()
+    if top in (1, 255, 65535) and np.count_nonzero(labels) == np.count_nonzero(labels == top):
+        _, pieces, stats, _ = cv2.connectedComponentsWithStats((labels > 0).astype(np.uint8))
+        if np.count_nonzero(stats[1:, cv2.CC_STAT_AREA] > 4) > 1:
+            return pieces
+    return labels
+
+
+def label_boxes(labels: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice]]]:
+    """Yield each label that occurs, with its bounding box."""
+    names = np.arange(min(int(labels.max()), labels.size) + 1)
+    if labels.max() > labels.size:  # a list as long as the largest label might not fit in memory
+        names = np.union1d(np.zeros(1, labels.dtype), labels)
+        labels = np.searchsorted(names, labels)
+    for name, box in zip(names[1:], ndimage.find_objects(labels), strict=False):
+        if box is not None:
+            yield int(name), box
+
+
+def trace_labels(labels: np.ndarray) -> Iterator[Traced]:
+    """Trace each label: its largest piece, with any holes filled. Corners join pixels."""
+    for label, box in label_boxes(labels):
+        inside = labels[box] == label
+        borders = borders_of(inside)
+        areas = [signed_area(border) for border in borders]
+        largest = int(np.argmax(areas)) if len(areas) > 1 else 0
+        flags = [DETACHED_PIECES] * (sum(area > 0 for area in areas) > 1)
+        flags += [HOLES] * (min(areas) < 0)
+        pairs = inside[1:] & inside[:-1]
+        yield Traced(
+            label,
+            borders[largest] + (box[0].start, box[1].start),
+            round(areas[largest] + 0.5),  # the border cuts half a pixel off, whatever the shape
+            flags,
+            not (pairs[:, 1:] & pairs[:, :-1]).any(),
+        )
+
+
+def borders_of(inside: np.ndarray) -> list[np.ndarray]:
+    """Return the (row, column) borders of a binary image; those of holes have negative area."""
+    padded = np.zeros((inside.shape[0] + 2, inside.shape[1] + 2))
+    padded[1:-1, 1:-1] = inside
+    # Just under one half, so that pixels which meet at a corner belong together.
+    lines = contourpy.contour_generator(z=padded, line_type="Separate").lines(0.5 - 1e-9)
+    return [np.rint(2 * np.asarray(line)[:0:-1, ::-1]) / 2 - 1 for line in lines]
+
+
+def outlines_of(labels: np.ndarray) -> dict[int, np.ndarray]:
+    """Return {label: (n, 2) row, column}, each enclosing exactly the label's pixels."""
+    return {traced.label: traced.outline for traced in trace_labels(labels)}
