@@ -86,7 +86,7 @@ def preceding(values: np.ndarray) -> np.ndarray:
 
 
 def turning_angles(curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the angle turned at each point (radians) and the length of the edge that reaches it."""
+    """Return the angle turned at each point (radians) and the length of the edge before it."""
     points = as_complex(curve)
     arriving = points - preceding(points)
     return np.angle(following(arriving) * arriving.conj()), np.abs(arriving)

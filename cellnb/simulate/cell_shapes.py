@@ -87,7 +87,7 @@ def _wander(
 
 
 def _tapered(line: np.ndarray, base: float, tip: float) -> shapely.Geometry:
-    """Return a ribbon about `line` whose half-width goes from `base` to `tip`, rounded at the end."""
+    """Return a round-ended ribbon about `line` whose half-width goes from `base` to `tip`."""
     along = np.gradient(line, axis=0)
     heading = np.arctan2(along[:, 1], along[:, 0])
     half_width = tip + (base - tip) * np.linspace(1, 0, len(line)) ** 1.6
