@@ -1,0 +1,63 @@
+"""Segment phase contrast with the network, at any pixel size and on images of any size."""
+
+from itertools import product
+
+import numpy as np
+
+from cellnb.segment.flows import cells_from_maps, coarse_cells
+from cellnb.segment.model import MAP_COUNT, Model
+from cellnb.segment.normalise import WORKING_PIXEL_UM, resize, standardise
+
+STRIDE = 32
+TILE = 1536
+MARGIN = 288  # the network sees no further than this, so tiles agree with the whole image
+PROBE_ZOOMS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
+PROBE_SIDE = 1280
+
+
+def working_image(pixels: np.ndarray, pixel_size_um: float) -> np.ndarray:
+    """Return the image as the network takes it: rescaled, with even sides, and standardised."""
+    zoom = pixel_size_um / WORKING_PIXEL_UM
+    shape = tuple(2 * max(round(n * zoom / 2), 1) for n in pixels.shape)
+    return standardise(resize(pixels, shape))
+
+
+def predict_maps(image: np.ndarray, model: Model, *, tile: int = TILE) -> np.ndarray:
+    """Return the network's maps of a working image, at half its size, one tile at a time."""
+    padded = np.pad(image, [(0, -n % STRIDE) for n in image.shape])
+    maps = np.empty((MAP_COUNT, padded.shape[0] // 2, padded.shape[1] // 2), np.float32)
+    for top, left in product(*(range(0, n, tile) for n in padded.shape)):
+        above, before = min(top, MARGIN), min(left, MARGIN)
+        window = padded[top - above : top + tile + MARGIN, left - before : left + tile + MARGIN]
+        core = model.predict(window)[:, above // 2 :, before // 2 :][:, : tile // 2, : tile // 2]
+        maps[:, top // 2 : (top + tile) // 2, left // 2 : (left + tile) // 2] = core
+    return np.ascontiguousarray(maps[:, : image.shape[0] // 2, : image.shape[1] // 2])
+
+
+def segment_network(pixels: np.ndarray, pixel_size_um: float, model: Model) -> np.ndarray:
+    """Return the labels of a float32 image."""
+    maps = predict_maps(working_image(pixels, pixel_size_um), model)
+    return cells_from_maps(maps, pixels.shape, model.thresholds)
+
+
+def probe_diameter_px(pixels: np.ndarray, model: Model) -> float | None:
+    """Return the median cell's diameter at the magnification where the flows are clearest."""
+    best, diameter = 0.0, None
+    for zoom in PROBE_ZOOMS:
+        if min(pixels.shape) * zoom < 2 * STRIDE or (zoom > 1 and pixels.size > PROBE_SIDE**2 / 2):
+            continue
+        reach = round(PROBE_SIDE / zoom / 2)
+        centre = pixels[tuple(np.s_[max(n // 2 - reach, 0) : n // 2 + reach] for n in pixels.shape)]
+        maps = predict_maps(working_image(centre, zoom * WORKING_PIXEL_UM), model)
+        cells, strength = coarse_cells(maps, model.thresholds)
+        # The fourth power lets few clear cells outweigh many doubtful ones.
+        clarity = float(np.mean((cells > 0) * np.minimum(strength, 1) ** 4))
+        if clarity > best:
+            areas = np.bincount(cells[cells > 0])
+            best, diameter = clarity, median_diameter(4 * areas[areas > 0]) / zoom
+    return diameter
+
+
+def median_diameter(areas: np.ndarray) -> float:
+    """Return the diameter of a disc with the median area."""
+    return float(2 * np.sqrt(np.median(areas) / np.pi))

@@ -1,0 +1,62 @@
+"""Train the shipped network from nothing: `python -m cellnb.train USIIGACI_FOLDER MODEL.onnx`."""
+
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+import torch
+
+from cellnb.io.atomic import atomic_path
+from cellnb.segment.flows import Thresholds
+from cellnb.segment.normalise import standardise
+from cellnb.train.examples import Example
+from cellnb.train.finetune import as_model
+from cellnb.train.fit import Trainer
+from cellnb.train.outlined import make_example
+from cellnb.train.recipe import shipped_sources
+from cellnb.train.thresholds import evaluate
+from cellnb.train.unet import TorchNetwork
+from cellnb.train.usiigaci import PIXEL_SIZE_UM, read_part
+
+CHECKPOINT_EVERY = 500
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--steps", default=30_000, show_default=True)
+@click.option("--seed", default=0, show_default=True)
+def main(data: Path, model: Path, steps: int, seed: int) -> None:
+    """Train on the fields in DATA and write MODEL. A checkpoint beside MODEL is resumed."""
+    torch.set_num_threads(1)  # the order of sums, and so the weights, depend on the thread count
+    cv2.setNumThreads(1)
+    fields = read_part(data, "fit")
+    real = [Example(standardise(field.pixels), field.labels.astype(np.int16)) for field in fields]
+    sources = shipped_sources(real, seed=seed)
+    trainer = Trainer(TorchNetwork({}, seed=seed), rate=4e-3)
+    checkpoint = model.with_suffix(f".seed{seed}.npz")
+    if checkpoint.exists():
+        trainer.restore(dict(np.load(checkpoint)))
+    losses = []
+    for loss in trainer.run(sources, steps=steps, seed=seed):
+        losses.append(loss)
+        if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == steps:
+            with atomic_path(checkpoint) as draft:
+                np.savez(draft, **trainer.state())
+            click.echo(f"step {trainer.step}: loss {np.mean(losses[-CHECKPOINT_EVERY:]):.4f}")
+    # Thresholds must also suit cells smaller than these, so each field is seen shrunk as well.
+    validation = [
+        make_example(field.pixels.astype(np.float32), field.labels, zoom * PIXEL_SIZE_UM)
+        for zoom in (1, 0.65)
+        for field in read_part(data, "validation")
+    ]
+    trained = as_model(trainer.network.weights(), Thresholds(), validation)
+    with atomic_path(model) as draft:
+        draft.write_bytes(trained.content)
+    click.echo(f"{trained.thresholds!r}, SHA-256 {trained.sha256}")
+    click.echo(evaluate(trained, validation[: len(validation) // 2]).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()

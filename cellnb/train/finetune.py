@@ -1,0 +1,42 @@
+"""Carry on training a model file on a user's fields."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from cellnb.segment.flows import Thresholds
+from cellnb.segment.model import Model, metadata, model_from_bytes
+from cellnb.train import collages
+from cellnb.train.crops import Source
+from cellnb.train.examples import Example
+from cellnb.train.fit import Trainer
+from cellnb.train.thresholds import choose_thresholds
+from cellnb.train.unet import TorchNetwork, Weights, from_onnx, to_onnx
+
+RATE = 2e-3
+THRESHOLD_FIELDS = 4
+
+
+def as_model(weights: Weights, start: Thresholds, examples: Sequence[Example]) -> Model:
+    """Return weights as a model, with the thresholds that do best on `examples`."""
+    draft = model_from_bytes(to_onnx(weights, metadata(start)))
+    return model_from_bytes(to_onnx(weights, metadata(choose_thresholds(draft, examples))))
+
+
+def fine_tune(
+    model: Model, examples: Sequence[Example], *, steps: int, seed: int, threads: int = 1
+) -> tuple[Model, list[float]]:
+    """Return the model after `steps` steps on `examples`, and the loss of each step.
+
+    A few crops show simulated empty dishes, so that it goes on finding nothing in a blank field.
+    """
+    rng = np.random.default_rng(seed)
+    sources = [
+        Source(examples, 0.97, zoom=(0.8, 1.25), foreign=0.0),
+        Source([collages.empty_dish(rng) for _ in range(8)], 0.03, zoom=(0.8, 1.25), foreign=0.3),
+    ]
+    torch.set_num_threads(threads)
+    network = TorchNetwork(from_onnx(model.content), seed=seed)
+    losses = list(Trainer(network, rate=RATE).run(sources, steps=steps, seed=seed))
+    return as_model(network.weights(), model.thresholds, examples[:THRESHOLD_FIELDS]), losses

@@ -1,0 +1,57 @@
+"""Choose the thresholds that suit a network's weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cellnb.segment.flows import Thresholds, cells_from_maps
+from cellnb.segment.model import Model
+from cellnb.segment.network import predict_maps
+from cellnb.segment.scoring import score
+from cellnb.train.examples import UNKNOWN, Example
+
+CHOICES = {
+    "parting": (0.15, 0.3, 0.45, 0.6, 0.8),
+    "flow": (0.3, 0.4, 0.5, 0.6, 0.7),
+    "area": (60.0, 100.0, 150.0, 220.0),
+    "foreground": (-0.8, -0.4, 0.0, 0.4),
+}
+LEAST_GAIN = 0.002
+
+
+def predict_cells(example: Example, maps: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+    """Return the predicted labels, less the objects that lie mostly where the truth is unknown."""
+    labels = cells_from_maps(maps, example.labels.shape, thresholds)
+    areas = np.bincount(labels.ravel())
+    unknown = np.bincount(labels[example.labels == UNKNOWN], minlength=len(areas))
+    return labels * (unknown <= areas / 2)[labels]
+
+
+def _score(
+    examples: Sequence[Example], maps: list[np.ndarray], thresholds: Thresholds
+) -> pd.Series:
+    truths = [np.maximum(example.labels, 0) for example in examples]
+    return score(
+        truths, [predict_cells(*pair, thresholds) for pair in zip(examples, maps, strict=True)]
+    )
+
+
+def evaluate(model: Model, examples: Sequence[Example]) -> pd.Series:
+    """Return a model's pooled counts and rates."""
+    return _score(examples, [predict_maps(e.image, model) for e in examples], model.thresholds)
+
+
+def choose_thresholds(model: Model, examples: Sequence[Example]) -> Thresholds:
+    """Change one threshold at a time, where that raises the mean of F1 and average precision."""
+    maps = [predict_maps(example.image, model) for example in examples]
+
+    def merit(thresholds: Thresholds) -> float:
+        return float(_score(examples, maps, thresholds)[["f1", "average_precision"]].mean())
+
+    chosen, best = model.thresholds, merit(model.thresholds)
+    for name, values in CHOICES.items():
+        for trial in [chosen.model_copy(update={name: value}) for value in values]:
+            if trial != chosen and (value := merit(trial)) > best + LEAST_GAIN:
+                chosen, best = trial, value
+    return chosen
