@@ -1,0 +1,156 @@
+"""The 30 phase-contrast features of Mota et al. (2021), in all their variants."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from cellnb.errors import InputError
+from cellnb.io.channels import to_grey
+from cellnb.measure.features import IMAGES, PHASE_FEATURES, variants
+from cellnb.measure.geometry import Patch, measure_geometry
+from cellnb.measure.intensity import brightness_summary, first_order
+from cellnb.measure.shapes import TOO_SMALL
+from cellnb.measure.texture import cooccurrence, haralick, quantise
+from cellnb.measure.tracing import as_labels, label_boxes
+from cellnb.segment.normalise import WORKING_PIXEL_UM, resize
+from cellnb.segment.preprocess import disc, preprocessed_image, reconstructed_image
+
+RIM_UM = 1.75
+HALO_UM = 3.5
+SUBSTRATE_UM = 14.0
+_CELLS_AT_ONCE = 8  # their co-occurrence matrices then stay in the processor's cache
+
+
+def measure_phase(
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    pixel_size_um: float | None = None,
+    *,
+    sampling: float = 1.0,
+    nominal_pixel_um: float = WORKING_PIXEL_UM,
+    images: Sequence[str] = IMAGES,
+) -> pd.DataFrame:
+    """Measure size, shape, brightness and texture of each cell in a phase-contrast image.
+
+    Parameters
+    ----------
+    pixels
+        The image, (rows, columns), or with a last axis of colours.
+    labels
+        A label image or binary mask of the same size. A label's largest piece is measured, with
+        its holes filled.
+    pixel_size_um
+        The side of a pixel. Without it, lengths are in pixels.
+    sampling
+        Brightness and texture are measured on pixels this many times as wide. Use it to bring
+        images of different pixel sizes to one grid; shapes always use the full mask.
+    nominal_pixel_um
+        Stands in for an unknown pixel size in the widths of filters and offsets.
+    images
+        Which of "grey", "preprocessed" and "reconstructed" to measure brightness and texture on.
+
+    Returns
+    -------
+    A row per cell: `label`; `x` and `y`, the pixel deepest inside it; `pixel_count`; `unit`;
+    `excluded` (why it should be left out, or empty); `flags`; `frame_weight`; 11 features of size
+    and shape; 7 of brightness on each image, named as `intensity_sd__grey`; and 12 of texture on
+    each image at 24 offsets, named as `texture_energy__grey_d2_a45`. Offsets count in steps of the
+    whole number of pixels nearest to 0.87 µm. A cell too thin for an offset has NaN there.
+
+    References
+    ----------
+    Mota et al., Journal of Medical Imaging 8:014503 (2021).
+    """
+    pixels, labels = _checked(np.asarray(pixels), labels)
+    for name, value in (("pixel_size_um", pixel_size_um), ("sampling", sampling)):
+        if value is not None and not 0 < value < np.inf:
+            raise InputError(f"{name} must be a positive number, not {value}.")
+    if not images or set(images) - set(IMAGES):
+        raise InputError(f"images must be some of {', '.join(IMAGES)}, not {images!r}.")
+    cells = measure_geometry(labels, pixel_size_um)
+    if abs(sampling - 1) > 0.01:
+        shape = tuple(max(round(side / sampling), 1) for side in labels.shape)
+        nearest = [
+            ((np.arange(n) + 0.5) * o / n).astype(int)
+            for n, o in zip(shape, labels.shape, strict=True)
+        ]
+        pixels, labels = resize(pixels, shape), labels[np.ix_(*nearest)]
+    pixel_um = (pixel_size_um or nominal_pixel_um) * sampling
+    planes = feature_images(pixels, pixel_um, images)
+    return cells.join(measure_appearance(planes, labels, cells, pixel_um))
+
+
+def _checked(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if pixels.ndim == 3 and pixels.shape[2] in (3, 4):
+        pixels = to_grey(pixels)
+    labels = as_labels(labels)
+    if pixels.shape != labels.shape:
+        raise InputError(
+            f"The image has the shape {pixels.shape} and its mask {labels.shape}. "
+            "Give one plane, and a mask of the same size."
+        )
+    if pixels.dtype.kind not in "buif" or not np.isfinite(pixels).all():
+        raise InputError("The image must hold finite numbers. Replace its missing pixels.")
+    return pixels.astype(float), labels
+
+
+def feature_images(
+    pixels: np.ndarray, pixel_um: float, images: Sequence[str] = IMAGES
+) -> dict[str, np.ndarray]:
+    """Return those of the grey, preprocessed and reconstructed images that `images` names."""
+    planes = {"grey": pixels}
+    if set(images) != {"grey"}:
+        planes["preprocessed"] = preprocessed_image(pixels, pixel_size_um=pixel_um)
+    if "reconstructed" in images:
+        planes["reconstructed"] = reconstructed_image(
+            planes["preprocessed"], pixel_size_um=pixel_um
+        )
+    return {name: plane for name, plane in planes.items() if name in images}
+
+
+def measure_appearance(
+    planes: dict[str, np.ndarray], labels: np.ndarray, cells: pd.DataFrame, pixel_um: float
+) -> pd.DataFrame:
+    """Return the brightness and texture columns for the rows of `measure_geometry`."""
+    columns = [
+        column
+        for name, feature in PHASE_FEATURES.items()
+        for column in variants(name, images=list(planes))
+        if feature.family != "shape"
+    ]
+    boxes, margin = dict(label_boxes(labels)), max(round(SUBSTRATE_UM / pixel_um), 3)
+    rows = np.flatnonzero(cells["label"].isin(boxes) & (cells["excluded"] != TOO_SMALL))
+    listed = cells[["label", "flags"]].to_numpy()
+    rim, halo = (disc(max(width / pixel_um, 1)) for width in (RIM_UM, HALO_UM))
+    stride = max(round(WORKING_PIXEL_UM / pixel_um), 1)
+    values = np.full((len(cells), len(columns)), np.nan)
+    for start in range(0, len(rows), _CELLS_AT_ONCE):
+        chunk, summaries, matrices = rows[start : start + _CELLS_AT_ONCE], [], []
+        for label, flags in listed[chunk]:
+            patch = Patch.around(labels, label, boxes[label], margin=margin, repair=bool(flags))
+            inside, *around = _zones(planes, labels, patch, rim, halo)
+            levels = quantise(inside)
+            summaries.append(brightness_summary(inside, levels, *around))
+            matrices.append(cooccurrence(levels, patch.mask, stride=stride))
+        features = first_order(np.array(summaries)) | haralick(np.array(matrices))
+        values[chunk] = np.hstack([found.reshape(len(chunk), -1) for found in features.values()])
+    return pd.DataFrame(values, cells.index, columns, copy=False)
+
+
+def _zones(
+    planes: dict[str, np.ndarray],
+    labels: np.ndarray,
+    patch: Patch,
+    rim: np.ndarray,
+    halo: np.ndarray,
+) -> list[np.ndarray]:
+    """Return the values, (images, pixels), inside a cell, on its rim, in its halo and beyond."""
+    mask, free = patch.mask.view(np.uint8), (labels[patch.window] == 0) & ~patch.mask
+    near = cv2.dilate(mask, halo).view(bool)
+    beyond = free & ~near
+    beyond[::2] = beyond[:, ::2] = False  # a quarter of the substrate gives its median
+    zones = [patch.mask, cv2.erode(mask, rim) < mask, near & free, beyond]
+    crops = [plane[patch.window] for plane in planes.values()]
+    return [np.array([crop[zone] for crop in crops], float) for zone in zones]

@@ -1,0 +1,231 @@
+"""The phenotype model: training rows and settings in plain JSON, refitted when first used."""
+
+import json
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import ValidationError as SchemaError
+
+from cellnb.errors import InputError
+from cellnb.phenotype.cells import MOST_CELLS, MOST_CLASSES, LabelledCells, days_of
+from cellnb.phenotype.classifiers import CLASSIFIERS, Panel
+from cellnb.phenotype.features import model_inputs
+from cellnb.phenotype.novelty import distance_from_training
+
+FORMAT = "cellnb phenotype model"
+VERSION = 1
+ALL_DAYS = "all days"
+
+
+def _array_of(kind: type) -> PlainValidator:
+    def convert(value: Any) -> np.ndarray:
+        try:
+            return np.asarray(value, dtype=kind)
+        except TypeError as error:
+            raise ValueError("not an array of numbers") from error
+
+    return PlainValidator(convert)
+
+
+_AS_LIST = PlainSerializer(lambda array: array.tolist())  # NaN is written as null
+Floats = Annotated[np.ndarray, _array_of(float), _AS_LIST]
+Integers = Annotated[np.ndarray, _array_of(int), _AS_LIST]
+Names = Annotated[np.ndarray, _array_of(str), _AS_LIST]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Reference(_Record):
+    """Randomly drawn cells of known class, scored by classifiers that never saw their images.
+
+    These carry the classifier's errors, with which a culture's shares are corrected.
+    """
+
+    scores: Floats
+    codes: Integers
+    images: Names
+    weights: Floats
+
+    @classmethod
+    def of(cls, cells: LabelledCells, scores: np.ndarray) -> Self:
+        """Keep the randomly drawn ones of `cells`."""
+        drawn = cells[cells.is_random]
+        return cls(
+            scores=scores[cells.is_random],
+            codes=drawn.codes,
+            images=drawn.images,
+            weights=drawn.weights,
+        )
+
+    def __add__(self, other: "Reference") -> "Reference":
+        return Reference(**{key: np.concatenate([own, getattr(other, key)]) for key, own in self})
+
+
+class Classifier(_Record):
+    """A soft vote, as its training rows and the choices that were made on them.
+
+    `rows` holds the best variant of every feature, `columns`, and the vote uses those in `used`.
+    A cell is called for the class whose score is highest relative to that class's threshold.
+    """
+
+    columns: list[str]
+    used: list[str] = Field(min_length=1)
+    vote: list[str] = Field(min_length=1)
+    thresholds: Floats
+    novelty_limit: float
+    seed: int
+    rows: Floats
+    codes: Integers
+    reference: Reference
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        classes, reference = self.thresholds.size, self.reference
+        cells = reference.codes.size
+        if not (
+            set(self.vote) <= set(CLASSIFIERS)
+            and set(self.used) <= set(self.columns)
+            and self.rows.shape == (self.codes.size, len(self.columns))
+            and self.codes.size <= MOST_CELLS * MOST_CLASSES
+            and set(self.codes.flat) == set(range(classes))
+            and np.all(self.thresholds > 0)
+            and reference.scores.shape == (cells, classes)
+            and reference.images.shape == reference.weights.shape == (cells,)
+            and np.isfinite(reference.scores).all()
+        ):
+            raise ValueError("its rows, features and classes do not fit together")
+        return self
+
+    @cached_property
+    def _used(self) -> np.ndarray:
+        return pd.Index(self.columns).get_indexer(self.used)
+
+    @cached_property
+    def _panel(self) -> Panel:
+        return Panel(self.rows[:, self._used], self.codes, self.vote, seed=self.seed)
+
+    def votes(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Return each voter's probabilities for cells given as (cells, `columns`)."""
+        return self._panel.scores(values[:, self._used])
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """Return the soft vote, (cells, classes)."""
+        return np.mean(list(self.votes(values).values()), axis=0)
+
+    def calls(self, scores: np.ndarray) -> np.ndarray:
+        """Return the code of the class that each cell is called."""
+        return np.argmax(scores / self.thresholds, axis=1)
+
+    def novelty(self, values: np.ndarray) -> np.ndarray:
+        """Return each cell's distance from the training cells, as a multiple of the limit."""
+        return distance_from_training(values, self.rows, self.codes) / self.novelty_limit
+
+
+class Treatment(_Record):
+    """How the training cells were segmented and measured, so that new ones can be treated alike.
+
+    `segmentation` holds the parameters of `segment_phase`, and is None if the masks came from
+    elsewhere. `network` is a fine-tuned network itself, in base 64.
+    """
+
+    unit: str = "um"
+    measurement: dict[str, Any] = {}
+    segmentation: dict[str, Any] | None = None
+    network_sha256: str | None = None
+    network: str | None = None
+    image_hashes: list[str] = []
+
+
+class PhenotypeModel(_Record):
+    """One classifier for all days, and perhaps one for each day that had enough labels."""
+
+    format: str = FORMAT
+    version: int = VERSION
+    classes: list[str] = Field(min_length=2)
+    treatment: Treatment = Treatment()
+    classifiers: dict[str, Classifier]
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        sizes = {classifier.thresholds.size for classifier in self.classifiers.values()}
+        if ALL_DAYS not in self.classifiers or sizes != {len(self.classes)}:
+            raise ValueError("its classifiers do not match its classes")
+        return self
+
+    @classmethod
+    def from_json(cls, text: str | bytes, *, source: str = "The model") -> Self:
+        """Read a model that `model_dump_json` wrote; `source` names it in messages."""
+        remedy = "Use the phenotype_model.json that classify_phenotypes wrote."
+        try:
+            stored = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source} is not a complete JSON file. {remedy}") from error
+        if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+            raise InputError(f"{source} is not a phenotype model. {remedy}")
+        if stored.get("version") != VERSION:
+            raise InputError(
+                f"{source} has the format version {stored.get('version')}, and this cellnb reads "
+                f"version {VERSION}. Update cellnb, or run classify_phenotypes again."
+            )
+        try:
+            return cls.model_validate(stored)
+        except SchemaError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise InputError(f"{source} is damaged ({place}: {first['msg']}). {remedy}") from error
+
+    @property
+    def columns(self) -> list[str]:
+        """The measurements that any of the classifiers needs."""
+        return list(dict.fromkeys(c for each in self.classifiers.values() for c in each.columns))
+
+    @property
+    def score_columns(self) -> list[str]:
+        """The names under which `classify` returns the scores."""
+        return [f"score_{name}" for name in self.classes]
+
+    def require_unit(self, unit: str) -> None:
+        """Refuse cells that were measured in another unit than the training cells."""
+        if unit != self.treatment.unit:
+            remedy = {"um": "Give their pixel_size_um.", "px": "Train the model with pixel sizes."}
+            raise InputError(
+                f"The model was trained on cells measured in {self.treatment.unit}, and these are "
+                f"in {unit}. {remedy.get(self.treatment.unit, '')}"
+            )
+
+    def classifier_names(self, cells: pd.DataFrame) -> np.ndarray:
+        """Name each cell's classifier: that of its day, or else the one for all days."""
+        names = np.char.add("day ", days_of(cells))
+        return np.where(np.isin(names, list(self.classifiers)), names, ALL_DAYS)
+
+    def classify(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """Call each cell of a table of measurements; columns are matched by name.
+
+        Returns, on the same index, `classifier`, `call`, a score per class, `novelty` and
+        `unlike_training`, which is true where the novelty exceeds 1.
+        """
+        for unit in cells["unit"].unique() if "unit" in cells else ():
+            self.require_unit(unit)
+        names = self.classifier_names(cells)
+        scores = np.zeros((len(cells), len(self.classes)))
+        codes, novelty = np.zeros(len(cells), int), np.zeros(len(cells))
+        for name in np.unique(names):
+            classifier, own = self.classifiers[name], names == name
+            values = model_inputs(cells[own], classifier.columns)
+            scores[own] = classifier.scores(values)
+            codes[own], novelty[own] = classifier.calls(scores[own]), classifier.novelty(values)
+        return pd.DataFrame(
+            {
+                "classifier": names,
+                "call": np.array(self.classes)[codes],
+                **dict(zip(self.score_columns, scores.T, strict=True)),
+                "novelty": novelty,
+                "unlike_training": novelty > 1,
+            },
+            index=cells.index,
+        )

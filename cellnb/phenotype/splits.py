@@ -1,0 +1,106 @@
+"""Split cells so that no image or culture lies on both sides."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from natsort import natsorted
+from sklearn.model_selection import StratifiedGroupKFold
+
+from cellnb.errors import InputError, suggest
+from cellnb.phenotype.cells import LEAST_CELLS, LabelledCells
+
+_TEST_PARTS = 4
+
+
+def _stratified_folds(classes: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    # Groups are renumbered at random, as the splitter's own shuffle can unbalance the classes.
+    codes, names = pd.factorize(groups, sort=True)
+    renumbered = np.random.default_rng(seed).permutation(len(names))[codes]
+    fold = np.zeros(len(classes), int)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # sizes are checked later
+        parts = StratifiedGroupKFold(folds).split(classes, classes, renumbered)
+        for number, (_, held_out) in enumerate(parts):
+            fold[held_out] = number
+    return fold
+
+
+def assign_folds(cells: LabelledCells, *, folds: int, seed: int) -> np.ndarray:
+    """Give each cell a fold, keeping groups whole and the classes as even as groups allow.
+
+    There are fewer folds when a class lies in fewer groups.
+    """
+    folds = max(2, min(folds, *cells.groups_per_class()))
+    fold = _stratified_folds(cells.codes, cells.groups, folds, seed)
+    for code, name in enumerate(cells.classes):
+        if len(set(fold[cells.codes == code])) < 2:
+            raise InputError(
+                f"The {np.sum(cells.codes == code)} cells of the class '{name}' all fall into one "
+                "fold, and 2 folds are needed. Label cells of this class in more images."
+            )
+    return fold
+
+
+def _can_train(table: pd.DataFrame, is_test: pd.Series, folds: int) -> bool:
+    """Whether every class is tested, and keeps enough cells and groups to train on."""
+    classes = table["phenotype"].unique()
+    drawn = table["drawn"] == "random"
+    left = table[drawn & ~is_test].groupby("phenotype")["group"].agg(["size", "nunique"])
+    left = left.reindex(classes, fill_value=0)
+    return bool(
+        table.loc[drawn & is_test, "phenotype"].nunique() == len(classes)
+        and (left["size"] >= LEAST_CELLS).all()
+        and (left["nunique"] >= folds).all()
+    )
+
+
+def hold_out(
+    table: pd.DataFrame, *, culture: str | None = None, folds: int = 5, seed: int = 0
+) -> tuple[pd.Series, str]:
+    """Set cells aside for the final test. Returns which ones, and a phrase that names them.
+
+    `table` has `phenotype`, `drawn`, `group` and perhaps `culture`. The test is the named
+    `culture`; else the last culture that can be spared; else the last culture of each class; else
+    a quarter of the groups; else nothing. A group that reaches into the test goes there whole.
+    """
+
+    def of_cultures(names: list[str]) -> tuple[pd.Series, str]:
+        is_test = table["group"].isin(table.loc[table["culture"].isin(names), "group"])
+        return is_test, f"culture{'s' * (len(names) > 1)} {', '.join(names)}"
+
+    cultures = natsorted(set(table["culture"].dropna()) - {""}) if "culture" in table else []
+    if culture is not None:
+        if culture not in cultures:
+            hint = suggest(culture, cultures) if cultures else "No image names its culture."
+            raise InputError(f"test_culture is '{culture}', which has no labelled cells. {hint}")
+        return of_cultures([culture])
+
+    options = [[name] for name in reversed(cultures)]
+    if cultures:
+        known = table[table["culture"].isin(cultures)].groupby("phenotype")["culture"]
+        options.append(natsorted({natsorted(names)[-1] for names in known.unique()}))
+    for is_test, phrase in map(of_cultures, options):
+        if _can_train(table, is_test, folds):
+            return is_test, phrase
+
+    if table["group"].nunique() > folds and table["phenotype"].value_counts().max() >= _TEST_PARTS:
+        parts = _stratified_folds(
+            table["phenotype"].to_numpy(str), table["group"].to_numpy(str), _TEST_PARTS, seed
+        )
+        for part in range(_TEST_PARTS):
+            is_test = pd.Series(parts == part, table.index)
+            if _can_train(table, is_test, folds):
+                return is_test, f"{table.loc[is_test, 'image'].nunique()} images"
+    return pd.Series(False, table.index), ""
+
+
+def fold_groups(table: pd.DataFrame, *, folds: int = 5) -> tuple[pd.Series, str]:
+    """Return what folds keep whole, and its name: cultures if each class has one for every fold."""
+    if "culture" not in table or table["culture"].fillna("").eq("").any():
+        return table["group"], "images"
+    # A group that spans cultures, such as one photo under two names, counts for the first.
+    cultures = table.groupby("group")["culture"].transform("first")
+    drawn = table["drawn"] == "random"
+    if cultures[drawn].groupby(table.loc[drawn, "phenotype"]).nunique().min() >= folds:
+        return cultures, "cultures"
+    return table["group"], "images"

@@ -1,0 +1,116 @@
+"""Judge the whole training procedure on cells that it never saw."""
+
+import numpy as np
+import pandas as pd
+from natsort import natsorted
+
+from cellnb.phenotype.cells import LabelledCells
+from cellnb.phenotype.intervals import Estimate, proportion
+from cellnb.phenotype.model import Classifier, PhenotypeModel, Reference
+from cellnb.phenotype.roc import empirical_auc, fit_binormal
+from cellnb.phenotype.training import (
+    Settings,
+    fold_aucs,
+    score_out_of_fold,
+    train_classifier,
+    training_sets,
+)
+
+VOTE = "soft vote"
+
+
+def _inputs(cells: LabelledCells, classifier: Classifier) -> np.ndarray:
+    return cells.values[:, pd.Index(cells.columns).get_indexer(classifier.columns)]
+
+
+def _nested(cells: LabelledCells, settings: Settings) -> tuple[np.ndarray, dict, np.ndarray]:
+    """Return folds, scores by classifier with the vote among them, and the vote's calls."""
+    held = score_out_of_fold(cells, settings)
+    vote, calls = np.zeros((len(cells), len(cells.classes))), np.zeros(len(cells), int)
+    for number in np.unique(held.fold):
+        inside = held.fold == number
+        classifier = train_classifier(cells[~inside], settings)
+        # The outer fold's classifiers are the ones that `classifier` would fit for its vote.
+        vote[inside] = np.mean([held.scores[name][inside] for name in classifier.vote], axis=0)
+        calls[inside] = classifier.calls(vote[inside])
+    return held.fold, held.scores | {VOTE: vote}, calls
+
+
+def cross_validate(
+    cells: LabelledCells, settings: Settings, *, per_day: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Cross-validate, choosing variants, pruning, scaling, SMOTE, vote and threshold per fold.
+
+    Returns two tables. The first has the AUC on randomly drawn cells for each `trained_on`,
+    `tested_on`, `classifier` and `fold`. The second has a row per cell, in order, with the `call`
+    and scores that it got while held out, from its own day's classifier if there is one.
+    """
+    areas = []
+    votes, calls = np.zeros((len(cells), len(cells.classes))), np.zeros(len(cells), int)
+    for trained_on, own in training_sets(cells, settings, per_day=per_day).items():
+        part = cells[own]
+        fold, scores, calls[own] = _nested(part, settings)
+        votes[own] = scores[VOTE]
+        tests = {trained_on: part.is_random}
+        if len(days := natsorted(set(part.days) - {""})) > 1:
+            tests |= {f"day {day}": part.is_random & (part.days == day) for day in days}
+        areas += [
+            (trained_on, tested_on, name, number + 1, area)
+            for tested_on, rows in tests.items()
+            for name, score in scores.items()
+            for number, area in fold_aucs(part.codes[rows], score[rows], fold[rows]).items()
+        ]
+    held_out = pd.DataFrame(votes, columns=[f"score_{name}" for name in cells.classes])
+    held_out.insert(0, "call", np.array(cells.classes)[calls])
+    columns = ["trained_on", "tested_on", "classifier", "fold", "auc"]
+    return pd.DataFrame(areas, columns=columns), held_out
+
+
+def summarise_folds(areas: pd.DataFrame) -> pd.DataFrame:
+    """Return the mean and SD over folds of the first table of `cross_validate`."""
+    by = areas.groupby(["trained_on", "tested_on", "classifier"], sort=False)["auc"]
+    return by.agg(auc="mean", auc_sd="std", folds="count").reset_index()
+
+
+def _with_interval(name: str, estimate: Estimate) -> dict[str, float]:
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+
+
+def performance(called: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    """Return, for each class against the rest, both AUCs, sensitivity and specificity.
+
+    `called` has `phenotype`, `call`, `image` and `score_<class>`. Every figure comes with the
+    ends of a 95 % interval that allows for cells of one image being alike.
+    """
+    images, rows = called["image"].to_numpy(), []
+    for name in classes:
+        positive, scores = (called["phenotype"] == name).to_numpy(), called[f"score_{name}"]
+        is_right = (called["call"] == name).to_numpy() == positive
+        binormal = fit_binormal(positive, scores.to_numpy(), images)
+        rows.append(
+            {"phenotype": name, "cells": positive.sum(), "other_cells": (~positive).sum()}
+            | _with_interval("auc", empirical_auc(positive, scores.to_numpy(), images))
+            | _with_interval("binormal_auc", binormal.auc if binormal else Estimate(*[np.nan] * 3))
+            | _with_interval("sensitivity", proportion(is_right[positive], images[positive]))
+            | _with_interval("specificity", proportion(is_right[~positive], images[~positive]))
+        )
+    return pd.DataFrame(rows)
+
+
+def voter_scores(classifier: Classifier, cells: LabelledCells) -> pd.DataFrame:
+    """Return each voter's score for the first class, with a column per voter."""
+    votes = classifier.votes(_inputs(cells, classifier))
+    return pd.DataFrame({name: scores[:, 0] for name, scores in votes.items()})
+
+
+def with_test_errors(model: PhenotypeModel, test: LabelledCells) -> PhenotypeModel:
+    """Add test cells to those that a model's error rates rest on. No call changes."""
+    classifiers = {}
+    for name, classifier in model.classifiers.items():
+        day = name.removeprefix("day ")
+        own = test if day == name else test[test.days == day]
+        if len(own):
+            scored = Reference.of(own, classifier.scores(_inputs(own, classifier)))
+            classifier = classifier.model_copy(update={"reference": classifier.reference + scored})
+        classifiers[name] = classifier
+    return model.model_copy(update={"classifiers": classifiers})
