@@ -1,6 +1,6 @@
 """Search for the watershed's settings, on usiigaci's train split and on simulated fields.
 
-Prints the settings for `cellnb.segment.regions`. The search starts from those in place.
+Prints the settings for `cellnb.segment.edges`. The search starts from those in place.
 """
 
 from dataclasses import asdict, replace
@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from benchmarks.timing import real_data
-from cellnb.segment import regions, watershed
+from cellnb.segment import edges, watershed
 from cellnb.segment.scoring import score
 from cellnb.simulate.phase import simulate_field
 from cellnb.train.usiigaci import PIXEL_SIZE_UM, read_part
@@ -20,7 +20,7 @@ LEAST_GAIN = 0.003
 FIXED = ("edge_factor", "least_area_um2")
 
 
-def f1(fields: Fields, settings: regions.Settings) -> float:
+def f1(fields: Fields, settings: edges.Settings) -> float:
     """Return the pooled F1 of preprocessed images with their true labels."""
     predictions = []
     for image, truth in fields:
@@ -30,7 +30,7 @@ def f1(fields: Fields, settings: regions.Settings) -> float:
     return float(score([truth for _, truth in fields], predictions)["f1"])
 
 
-def climb(fields: Fields, settings: regions.Settings) -> regions.Settings:
+def climb(fields: Fields, settings: edges.Settings) -> edges.Settings:
     """Raise or lower one setting at a time, for as long as that helps."""
     best = f1(fields, settings)
     for name in [name for name in asdict(settings) if name not in FIXED]:
@@ -51,7 +51,7 @@ def main() -> None:
     """Tune the dense settings, then the sparse ones."""
     train = [f for part in ("fit", "validation") for f in read_part(real_data() / "usiigaci", part)]
     real = [(watershed.preprocess(f.pixels, PIXEL_SIZE_UM), f.labels) for f in train]
-    for settings, cell_count in [(regions.DENSE, 60), (regions.SPARSE, 20)]:
+    for settings, cell_count in [(edges.DENSE, 60), (edges.SPARSE, 20)]:
         fields = [f for f in real if watershed.find_regions(f[0]).settings is settings]
         fields = fields[:: max(round(len(fields) / FIELDS_PER_DENSITY), 1)]
         for seed in range(100, 102):

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import spatial
 from skimage.morphology import reconstruction
 
-from cellnb.segment.regions import Settings
+from cellnb.segment.edges import Settings
 
 
 def h_minima(image: np.ndarray, inside: np.ndarray, depth: float) -> np.ndarray:

@@ -6,11 +6,19 @@ import cv2
 import numpy as np
 from skimage.segmentation import watershed
 
-from cellnb.segment import regions as region
+from cellnb.segment.edges import (
+    SPARSE,
+    Settings,
+    components,
+    edge_strength,
+    fill_edges,
+    filter_regions,
+    settings_for,
+    without_halo,
+)
 from cellnb.segment.markers import h_minima, merge_markers
 from cellnb.segment.normalise import WORKING_PIXEL_UM, resize
 from cellnb.segment.preprocess import MARKER_PIXEL_UM, coarse_reconstruction, preprocessed_image
-from cellnb.segment.regions import Settings
 from cellnb.segment.tidy import one_piece_each
 
 
@@ -47,16 +55,16 @@ def preprocess(pixels: np.ndarray, pixel_size_um: float) -> np.ndarray:
 
 def find_regions(preprocessed: np.ndarray, settings: Settings | None = None) -> Regions:
     """Fill the edges, let their area fraction choose the settings, and filter the regions."""
-    strength = region.edge_strength(preprocessed)
-    edges = strength > region.SPARSE.edge_factor
-    initial = region.fill_edges(edges, preprocessed, region.SPARSE)
+    strength = edge_strength(preprocessed)
+    edges = strength > SPARSE.edge_factor
+    initial = fill_edges(edges, preprocessed, SPARSE)
     area_fraction = float(initial.mean())
-    settings = settings or region.settings_for(area_fraction)
-    if settings is not region.SPARSE:
+    settings = settings or settings_for(area_fraction)
+    if settings is not SPARSE:
         edges = strength > settings.edge_factor
-        initial = region.fill_edges(edges, preprocessed, settings)
-    peeled = region.without_halo(initial, preprocessed, settings)
-    filtered = region.filter_regions(peeled, preprocessed, settings)
+        initial = fill_edges(edges, preprocessed, settings)
+    peeled = without_halo(initial, preprocessed, settings)
+    filtered = filter_regions(peeled, preprocessed, settings)
     return Regions(edges, initial, filtered, area_fraction, settings)
 
 
@@ -64,7 +72,7 @@ def find_markers(preprocessed: np.ndarray, regions: Regions) -> Markers:
     """Find the dark minima of each region at two depths, and merge them."""
     settings = regions.settings
     reconstructed = coarse_reconstruction(preprocessed, WORKING_PIXEL_UM)
-    labels = _stretch(region.components(regions.filtered)[0], reconstructed.shape)
+    labels = _stretch(components(regions.filtered)[0], reconstructed.shape)
     inside = labels > 0
     depth_um = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3) * MARKER_PIXEL_UM
     relief = reconstructed - np.float32(settings.neck_weight) * np.minimum(depth_um, 30)

@@ -14,7 +14,7 @@ from cellnb.train.examples import Example
 from cellnb.train.finetune import as_model
 from cellnb.train.fit import Trainer
 from cellnb.train.outlined import make_example
-from cellnb.train.recipe import shipped_sources
+from cellnb.train.recipe import LATE_STEP, shipped_sources
 from cellnb.train.thresholds import evaluate
 from cellnb.train.unet import TorchNetwork
 from cellnb.train.usiigaci import PIXEL_SIZE_UM, read_part
@@ -25,7 +25,7 @@ CHECKPOINT_EVERY = 500
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--steps", default=30_000, show_default=True)
+@click.option("--steps", default=26_000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def main(data: Path, model: Path, steps: int, seed: int) -> None:
     """Train on the fields in DATA and write MODEL. A checkpoint beside MODEL is resumed."""
@@ -33,14 +33,16 @@ def main(data: Path, model: Path, steps: int, seed: int) -> None:
     cv2.setNumThreads(1)
     fields = read_part(data, "fit")
     real = [Example(standardise(field.pixels), field.labels.astype(np.int16)) for field in fields]
-    sources = shipped_sources(real, seed=seed)
+    early, late = shipped_sources(real, seed=seed)
     trainer = Trainer(TorchNetwork({}, seed=seed), rate=4e-3)
     checkpoint = model.with_suffix(f".seed{seed}.npz")
     if checkpoint.exists():
         trainer.restore(dict(np.load(checkpoint)))
     losses = []
-    for loss in trainer.run(sources, steps=steps, seed=seed):
-        losses.append(loss)
+    while trainer.step < steps:
+        losses.append(
+            trainer.advance(early if trainer.step < LATE_STEP else late, steps=steps, seed=seed)
+        )
         if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == steps:
             with atomic_path(checkpoint) as draft:
                 np.savez(draft, **trainer.state())

@@ -62,14 +62,14 @@ def crowd(rng: np.random.Generator, examples: Sequence[Example], donors: list[Do
     return field
 
 
-def _tiles(rng: np.random.Generator, spacing: float) -> np.ndarray:
+def tiles(rng: np.random.Generator, spacing: float) -> np.ndarray:
     """Return labels of uneven, wavy Voronoi tiles that cover patches of the field."""
     steps = np.arange(0, SIDE, spacing)
     seeds = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
     seeds = np.clip(seeds + rng.normal(0, 0.33 * spacing, seeds.shape), 0, SIDE - 1).astype(int)
     elsewhere = np.ones(SHAPE, np.uint8)
     elsewhere[seeds[:, 0], seeds[:, 1]] = 0
-    _, tiles = cv2.distanceTransformWithLabels(
+    _, labels = cv2.distanceTransformWithLabels(
         elsewhere, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
     wavy = [
@@ -77,10 +77,10 @@ def _tiles(rng: np.random.Generator, spacing: float) -> np.ndarray:
         for axis in np.indices(SHAPE)
     ]
     covered = smooth_noise(rng, SHAPE, 4 * spacing)[elsewhere == 0] > rng.uniform(-1.5, 0.4)
-    tiles = ndimage.map_coordinates(tiles, wavy, order=0, mode="nearest")
-    tiles = (tiles * np.r_[False, covered][tiles]).astype(np.int16)
-    rounded = cv2.GaussianBlur((tiles > 0).astype(np.float32), (0, 0), spacing / 8) > 0.55
-    return tiles * rounded
+    labels = ndimage.map_coordinates(labels, wavy, order=0, mode="nearest")
+    labels = (labels * np.r_[False, covered][labels]).astype(np.int16)
+    rounded = cv2.GaussianBlur((labels > 0).astype(np.float32), (0, 0), spacing / 8) > 0.55
+    return labels * rounded
 
 
 def _reach(mask: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ def _reach(mask: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 def colony(rng: np.random.Generator, donors: list[Donor]) -> Example:
     """Warp compact real cells into tiles, so that they touch on all sides as in an epithelium."""
-    labels = _tiles(rng, log_uniform(rng, 26, 60))
+    labels = tiles(rng, log_uniform(rng, 26, 60))
     image = 0.1 * smooth_noise(rng, SHAPE, 1.5)
     away, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
     owners = labels[tuple(nearest)] * (away < 9)

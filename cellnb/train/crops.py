@@ -1,6 +1,6 @@
 """Random training crops: warped in shape, and changed in look as another microscope would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -66,11 +66,21 @@ def other_microscope(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     return image / spread * log_uniform(rng, 0.6, 2.2) if rng.random() < 0.6 else image
 
 
+def without_halo(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
+    """Keep only fine detail, as do microscopes that flatten and sharpen their images."""
+    knee = log_uniform(rng, 0.3, 2)
+    image = np.arcsinh(image / knee) * np.where(image > 0, np.float32(rng.uniform(0.4, 1)), 1)
+    image = image - rng.uniform(0.9, 1) * _blur(image, log_uniform(rng, 0.9, 2.5))
+    image = _blur(image, rng.uniform(0.3, 0.8))
+    image = image / max(float(image.std()), 0.03) * log_uniform(rng, 0.7, 1.6)
+    return image + log_uniform(rng, 0.03, 0.3) * smooth_noise(rng, image.shape, 1.4)
+
+
 @dataclass(frozen=True)
 class Source:
     """Fields to draw a `share` of the crops from, and how much to change them.
 
-    `zoom` is the range of magnifications, and `foreign` the share of crops that get the look of
+    `zoom` is the range of magnifications, and `foreign` the share of crops that get the `look` of
     another microscope.
     """
 
@@ -78,6 +88,7 @@ class Source:
     share: float
     zoom: tuple[float, float]
     foreign: float
+    look: Callable[[np.random.Generator, np.ndarray], np.ndarray] = other_microscope
 
 
 def draw_crop(rng: np.random.Generator, sources: Sequence[Source]) -> Example:
@@ -86,7 +97,7 @@ def draw_crop(rng: np.random.Generator, sources: Sequence[Source]) -> Example:
     source = sources[rng.choice(len(sources), p=shares / shares.sum())]
     example = source.examples[rng.integers(len(source.examples))]
     crop = warp(rng, example, log_uniform(rng, *source.zoom))
-    image = other_microscope(rng, crop.image) if rng.random() < source.foreign else crop.image
+    image = source.look(rng, crop.image) if rng.random() < source.foreign else crop.image
     # A field is divided by its own SD, so the same cell is much stronger in an emptier field.
     gain = log_uniform(rng, 1.3, 4) if rng.random() < 0.15 else log_uniform(rng, 0.7, 1.4)
     return Example((gain * image + rng.normal(0, 0.05)).astype(np.float32), crop.labels)

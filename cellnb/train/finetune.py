@@ -7,7 +7,7 @@ import torch
 
 from cellnb.segment.flows import Thresholds
 from cellnb.segment.model import Model, metadata, model_from_bytes
-from cellnb.train import collages
+from cellnb.train import collages, nuisances
 from cellnb.train.crops import Source
 from cellnb.train.examples import Example
 from cellnb.train.fit import Trainer
@@ -32,11 +32,13 @@ def fine_tune(
     A few crops show simulated empty dishes, so that it goes on finding nothing in a blank field.
     """
     rng = np.random.default_rng(seed)
+    empty = [make(rng) for make in [collages.empty_dish, nuisances.blank] * 8]
     sources = [
-        Source(examples, 0.97, zoom=(0.8, 1.25), foreign=0.0),
-        Source([collages.empty_dish(rng) for _ in range(8)], 0.03, zoom=(0.8, 1.25), foreign=0.3),
+        Source(examples, 0.96, zoom=(0.8, 1.25), foreign=0.0),
+        Source(empty, 0.04, zoom=(0.8, 1.25), foreign=0.3),
     ]
     torch.set_num_threads(threads)
     network = TorchNetwork(from_onnx(model.content), seed=seed)
-    losses = list(Trainer(network, rate=RATE).run(sources, steps=steps, seed=seed))
+    trainer = Trainer(network, rate=RATE)
+    losses = [trainer.advance(sources, steps=steps, seed=seed) for _ in range(steps)]
     return as_model(network.weights(), model.thresholds, examples[:THRESHOLD_FIELDS]), losses

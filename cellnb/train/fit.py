@@ -1,6 +1,6 @@
 """The training loop, shared by the shipped network and by fine-tuning."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -71,24 +71,22 @@ class Trainer:
                     moments = self.optimisers[int(number)].state[self.network.tensors[name]]
                     moments[key] = torch.tensor(values)
 
-    def run(self, sources: Sequence[Source], *, steps: int, seed: int) -> Iterator[float]:
-        """Train until `steps` steps have been taken in all, yielding each one's loss.
+    def advance(self, sources: Sequence[Source], *, steps: int, seed: int) -> float:
+        """Take the next step of a run of `steps` steps, and return its loss.
 
-        Every step has its own seed, so a resumed run ends with the same weights as an unbroken one.
+        Each step has its own seed, so a resumed run ends with the weights of an unbroken one.
         """
-        # bfloat16 is three times as fast where the processor has it, and far slower where not.
-        fast = torch.cpu._is_avx512_bf16_supported()
+        share = min((self.step + 1) / WARM_UP_STEPS, 1, (steps - self.step) / (DECAY_SHARE * steps))
+        images, targets = draw_batch(np.random.default_rng([seed, self.step]), sources)
         self.network.learning = True
-        for step in range(self.step, steps):
-            share = min((step + 1) / WARM_UP_STEPS, 1, (steps - step) / (DECAY_SHARE * steps))
-            images, targets = draw_batch(np.random.default_rng([seed, step]), sources)
-            with torch.autocast("cpu", torch.bfloat16, enabled=fast):
-                outputs = self.network(images)
-            error = loss(outputs, targets)
-            error.backward()
-            for optimiser in self.optimisers:
-                optimiser.param_groups[0]["lr"] = self.rate * share
-                optimiser.step()
-                optimiser.zero_grad()
-            self.step = step + 1
-            yield error.item()
+        # bfloat16 is faster where the processor has it, and far slower where not.
+        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+            outputs = self.network(images)
+        error = loss(outputs, targets)
+        error.backward()
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = self.rate * share
+            optimiser.step()
+            optimiser.zero_grad()
+        self.step += 1
+        return float(error.item())

@@ -1,0 +1,191 @@
+"""Accuracy, robustness, transfer and speed of phase-contrast segmentation.
+
+Name parts to run only those: `python -m benchmarks.phase_segmentation accuracy speed`.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+import cv2
+import imageio.v3 as imageio
+import numpy as np
+import pandas as pd
+
+from benchmarks.phase_peers import plain_pipeline, same_stages
+from benchmarks.timing import print_figure, print_speedup, real_data, timed
+from cellnb.segment.model import SHIPPED, load_model
+from cellnb.segment.normalise import resize
+from cellnb.segment.phase import METHODS, clean_image, segment_phase
+from cellnb.segment.scoring import count_errors, match_labels, pool
+from cellnb.simulate.phase import simulate_field
+from cellnb.train.outlined import STEPS, hold_aside, make_example
+from cellnb.train.thresholds import evaluate
+from cellnb.train.usiigaci import PIXEL_SIZE_UM, Outlined, read_part
+
+LIVECELL_PIXEL_UM = 1.243
+TUNING_LINES = ("A172", "BT474", "MCF7")
+NETWORK_TARGETS = {
+    "f1": 0.90, "sensitivity": 0.88, "precision": 0.86, "dice": 0.86, "average_precision": 0.46,
+}  # fmt: skip
+Segmenter = Callable[[np.ndarray], np.ndarray]
+
+
+def _test_fields() -> list[Outlined]:
+    return read_part(real_data() / "usiigaci", "test")
+
+
+def _livecell() -> list[Outlined]:
+    folder = real_data() / "livecell"
+    return [
+        Outlined(
+            imageio.imread(path),
+            imageio.imread(folder / "masks" / f"{path.stem}.png"),
+            path.name.split("_")[0],
+        )
+        for path in sorted((folder / "images").glob("*.tif"))
+    ]
+
+
+def _scores(fields: list[Outlined], segment: Segmenter) -> pd.DataFrame:
+    """Return a row per group of fields, and the row "all"."""
+    counts = pd.DataFrame(
+        count_errors(match_labels(field.labels, segment(field.pixels))) | {"group": field.group}
+        for field in fields
+    )
+    return pool(pd.concat([counts, counts.assign(group="all")]), "group").set_index("group")
+
+
+def _at_least(what: str, value: float, target: float) -> None:
+    print_figure(what, f"{value:.3f}", f">= {target}", value >= target)
+
+
+def _print_groups(scores: pd.DataFrame) -> None:
+    shown = [*NETWORK_TARGETS, "loose_sensitivity", "loose_precision"]
+    print(scores[shown].sort_index().round(3).to_string(), flush=True)
+
+
+def accuracy() -> None:
+    """Both methods and the plain pipelines on the test split."""
+    fields, segment = _test_fields(), partial(segment_phase, pixel_size_um=PIXEL_SIZE_UM)
+    size = SHIPPED.stat().st_size / 1e6
+    print_figure("Model size", f"{size:.2f} MB", "<= 5", size <= 5)
+    _print_groups(scores := _scores(fields, segment))
+    for measure, target in NETWORK_TARGETS.items():
+        _at_least(f"Network, usiigaci test, {measure}", scores.loc["all", measure], target)
+    _print_groups(scores := _scores(fields, partial(segment, method="watershed")))
+    _at_least("Watershed, usiigaci test, f1", scores.loc["all", "f1"], 0.55)
+    for peer in (same_stages, plain_pipeline):
+        print_figure(f"scikit-image, {peer.__name__}, f1", f"{_scores(fields, peer).f1['all']:.3f}")
+
+
+def _vignetted(pixels: np.ndarray) -> np.ndarray:
+    """Dim an image to half its brightness in the corners."""
+    y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in pixels.shape), indexing="ij")
+    return (pixels * (1 - 0.25 * (x**2 + y**2))).astype(np.uint16)
+
+
+def _rescaled(field: Outlined, zoom: float) -> Outlined:
+    shape = tuple(round(n * zoom) for n in field.pixels.shape)
+    labels = cv2.resize(field.labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return Outlined(resize(field.pixels, shape), labels, field.group)
+
+
+def robustness() -> None:
+    """The fall in F1 when the test fields are changed."""
+    fields, segment = _test_fields(), partial(segment_phase, pixel_size_um=PIXEL_SIZE_UM)
+    unchanged = _scores(fields, segment).f1["all"]
+
+    def report(what: str, changed: list[Outlined], segmenter: Segmenter) -> None:
+        fall = unchanged - _scores(changed, segmenter).f1["all"]
+        print_figure(f"Fall in F1, {what}", f"{fall:.3f}", "< 0.05", fall < 0.05)
+
+    changes = {
+        "8 bit": lambda pixels: (pixels >> 8).astype(np.uint8),
+        "half the contrast": lambda pixels: pixels // 2 + 2**14,
+        "vignetted": _vignetted,
+    }
+    for what, change in changes.items():
+        report(what, [Outlined(change(f.pixels), f.labels, f.group) for f in fields], segment)
+    for zoom in (0.6, 1.8):
+        changed = [_rescaled(field, zoom) for field in fields]
+        report(f"rescaled {zoom}x", changed, partial(segment, pixel_size_um=PIXEL_SIZE_UM / zoom))
+        report(f"rescaled {zoom}x, pixel size unknown", changed, segment_phase)
+
+
+def _cell_free_patches(side: int = 170) -> list[np.ndarray]:
+    """Return the squares of the test fields that hold no outlined cell: substrate and debris."""
+    return [
+        field.pixels[window]
+        for field in _test_fields()
+        for top in range(0, len(field.pixels) - side + 3, side)
+        for left in range(0, len(field.pixels) - side + 3, side)
+        if not field.labels[window := np.s_[top : top + side, left : left + side]].any()
+    ]
+
+
+def empty_fields() -> None:
+    """Objects found where there is no cell."""
+    noise = np.random.default_rng(0).normal(30_000, 300, (5, 1022, 1024))
+    blank = [np.zeros((512, 512)), *noise, *map(_vignetted, noise), *(noise // 1000)]
+    kinds = {
+        "blank fields": blank,
+        "simulated fields of 150 bits of debris": [
+            simulate_field(seed, cell_count=0, debris_count=150).pixels for seed in range(10)
+        ],
+        "real 170 px patches without outlines": _cell_free_patches(),
+    }
+    for method in METHODS:
+        for kind, images in kinds.items():
+            segment = partial(segment_phase, pixel_size_um=PIXEL_SIZE_UM, method=method)
+            found = sum(int(segment(image).max()) for image in images)
+            target = ("0", found == 0) if images is blank else ()
+            print_figure(f"Objects by {method} in {len(images)} {kind}", str(found), *target)
+
+
+def transfer() -> None:
+    """The shipped network on another microscope."""
+    _print_groups(
+        scores := _scores(_livecell(), partial(segment_phase, pixel_size_um=LIVECELL_PIXEL_UM))
+    )
+    _at_least("Network, livecell, f1", scores.f1["all"], 0.55)
+
+
+def fine_tuning() -> None:
+    """The steps of `train_segmenter` on the first field of three cell lines, scored on the rest."""
+    from cellnb.train.finetune import fine_tune
+
+    fields, shipped = _livecell(), load_model()
+    given = [next(field for field in fields if field.group == line) for line in TUNING_LINES]
+    others = [field for field in fields if all(field is not one for one in given)]
+    started = time.process_time()
+    examples = [make_example(clean_image(f.pixels), f.labels, LIVECELL_PIXEL_UM) for f in given]
+    learn, held, _ = hold_aside(examples, TUNING_LINES, seed=0)
+    tuned, _ = fine_tune(shipped, learn, steps=STEPS, seed=0)
+    before, after = (evaluate(model, held)["f1"] for model in (shipped, tuned))
+    minutes = (time.process_time() - started) / 60
+    print_figure("Fine-tuning, CPU minutes on one thread", f"{minutes:.1f}", "<= 5", minutes <= 5)
+    print_figure("Fine-tuning, F1 on what it held aside", f"{before:.3f} to {after:.3f}")
+    segment = partial(segment_phase, pixel_size_um=LIVECELL_PIXEL_UM)
+    print_figure("Other livecell fields before, f1", f"{_scores(others, segment).f1['all']:.3f}")
+    _print_groups(scores := _scores(others, partial(segment, model=tuned)))
+    _at_least("Other livecell fields after, f1", scores.f1["all"], 0.70)
+
+
+def speed() -> None:
+    """Each method beside its peer, on one field and on four side by side."""
+    fields = [field.pixels for field in _test_fields()]
+    for image in (fields[0], np.block([fields[:2], fields[2:4]])):
+        size = f"{image.size / 1e6:.0f} Mpx"
+        for method, peer, target in [("network", plain_pipeline, 3), ("watershed", same_stages, 2)]:
+            ours = timed(partial(segment_phase, image, pixel_size_um=PIXEL_SIZE_UM, method=method))
+            what = f"{method.capitalize()}, {size}, {peer.__name__}"
+            print_speedup(what, ours, timed(partial(peer, image), repeats=2), target)
+
+
+if __name__ == "__main__":
+    parts = [accuracy, robustness, empty_fields, transfer, speed, fine_tuning]
+    for part in parts:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
