@@ -1,0 +1,146 @@
+"""Read a delimited text file or a workbook as a grid of text, before any cell has a meaning."""
+
+import csv
+import gzip
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse, islice
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.csv
+from bs4.dammit import UnicodeDammit
+
+from cellnb.errors import InputError
+from cellnb.limits import MAX_COLUMNS, MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES
+
+_BLOCK_BYTES = 1 << 22
+_LONGEST_LINE = 100 * MAX_COLUMNS
+_DELIMITERS = "\t;,|"
+
+
+class TextGrid:
+    """A CSV or TSV file, possibly gzipped, in UTF-8, UTF-16 or Windows-1252."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.encoding = text_encoding(path)
+        self.delimiter = _delimiter(list(islice(self._lines(), 50)))
+
+    def rows(self) -> Iterator[list[str]]:
+        """Yield each row's cells."""
+        return csv.reader(self._lines(), delimiter=self.delimiter, skipinitialspace=True)
+
+    def batches(self, skip: int, width: int) -> Iterator[list[pa.Array]]:
+        """Yield blocks of columns, fast. Raises `pyarrow.ArrowInvalid` if rows are ragged."""
+        names = [str(index) for index in range(width)]
+        with _open(self.path) as file:
+            for batch in pyarrow.csv.open_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=max(_BLOCK_BYTES // 4, 10_000 * width),
+                    skip_rows=skip,
+                    column_names=names,
+                    encoding=self.encoding,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            ):
+                yield batch.columns
+
+    def _lines(self) -> Iterator[str]:
+        with io.TextIOWrapper(_open(self.path), self.encoding, newline="") as file:
+            while line := file.readline(_LONGEST_LINE):
+                if len(line) == _LONGEST_LINE:
+                    raise InputError(
+                        f"it has a line longer than the limit of {MAX_COLUMNS:,} columns "
+                        "allows. Export fewer measurements."
+                    )
+                yield line.removeprefix("\ufeff")
+
+
+class SheetGrid:
+    """One sheet of an xlsx workbook."""
+
+    delimiter = ""
+
+    def __init__(self, sheet: Any) -> None:
+        self.title: str = sheet.title
+        self._sheet = sheet
+        sheet.reset_dimensions()  # some writers state a wrong extent
+
+    def rows(self) -> Iterator[list[str]]:
+        """Yield each row's cells, as text."""
+        for row in self._sheet.iter_rows(values_only=True):
+            yield ["" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in row]
+
+
+def workbook_sheets(path: Path) -> list[SheetGrid]:
+    """Open the visible sheets of an xlsx workbook. Formulas give their last computed values."""
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        _check_bytes(sum(member.file_size for member in archive.infolist()), MAX_WORKBOOK_BYTES)
+    book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    return [SheetGrid(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
+
+
+def text_encoding(path: Path) -> str:
+    """Return a text file's encoding, judged on its first block that is not plain ASCII."""
+    sample = next(filterfalse(bytes.isascii, _blocks(path)), b" ")
+    whole = sample + bytes(len(sample) % 2)  # a line of UTF-16 ends one byte after its line feed
+    return UnicodeDammit(whole, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
+
+
+def count_lines(path: Path) -> int:
+    """Count a text file's lines without parsing them."""
+    return sum(block.count(b"\n") for block in _blocks(path))
+
+
+def as_batches(rows: Iterable[list[str]], width: int) -> Iterator[list[pa.Array]]:
+    """Gather rows into blocks of `width` columns, filling short rows with empty cells."""
+    rows = iter(rows)
+    while block := list(islice(rows, max(500, 200_000 // width))):
+        for row in block:
+            if any(cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"the row that starts '{', '.join(row[:3])}' has more values than the header "
+                    "has names. Put quotes around values that contain the separator."
+                )
+        padded = (row[:width] + [""] * (width - len(row)) for row in block)
+        yield [pa.array(column, pa.string()) for column in zip(*padded, strict=True)]
+
+
+def _open(path: Path) -> IO[bytes]:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # type: ignore[return-value]
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    """Yield the file in blocks of whole lines."""
+    _check_bytes(path.stat().st_size, MAX_TABLE_BYTES)
+    with _open(path) as file:
+        while block := file.read(_BLOCK_BYTES) + file.readline(_LONGEST_LINE):
+            _check_bytes(file.tell(), MAX_TABLE_BYTES)
+            yield block
+
+
+def _check_bytes(size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"it unpacks to more than the limit of {limit / 1e6:,.0f} MB for its format. "
+            "Save it as Parquet, or export fewer cells or measurements."
+        )
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Choose the delimiter that gives the most lines the same number of cells."""
+
+    def agreement(delimiter: str) -> int:
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        widths = [len(row) for row in rows if len(row) > 1]
+        return max(map(widths.count, widths), default=0)
+
+    return max(_DELIMITERS, key=agreement) if any(map(agreement, _DELIMITERS)) else ","

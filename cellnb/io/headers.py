@@ -1,0 +1,77 @@
+"""What a column's name says: that it names a condition, identifies a cell, gives a position..."""
+
+import re
+import unicodedata
+
+CONDITION_NAMES = ("condition", "treatment", "genotype", "drug", "compound", "group", "substrate")
+# The most independent unit comes first: two wells from one donor are one replicate.
+REPLICATE_NAMES = (
+    *("replicate", "biologicalreplicate", "biorep", "rep"),
+    *("donor", "mouse", "animal", "rat", "patient", "subject", "experiment", "well"),
+)
+_TEXT_NAMES = {
+    *CONDITION_NAMES,
+    *REPLICATE_NAMES,
+    *("conditiona", "conditionb", "image", "file", "filename", "mask", "nuclei", "export"),
+    *("culture", "day", "passage", "plate", "batch", "cellline", "sample", "dish", "coverslip"),
+    *("fieldgroup", "unit", "excluded", "flags", "class", "rater", "split", "sex", "sha256"),
+}
+_DESIGN_NAMES = {
+    *("dose", "concentration", "time", "timepoint", "hour", "hours", "date", "age", "week"),
+    *("scene", "series", "site", "field", "fov", "slice", "frame", "channel", "ch", "slide"),
+    *("run", "fold", "seed", "pixelsize", "magnification", "type", "section", "position"),
+}
+_IDENTIFIER = re.compile(
+    r"^(metadata|parent|file name|path name|url|execution time|module error|unnamed|image) |"
+    r"\b(id|uuid|uid|idx)\b|\b(object|image|group|cell|roi|track|table|row) (number|no|nr|index)\b|"
+    r"^(index|label|labels|number|no|nr|n|cell|object|roi|track|name|parent|(cell|object) label|)$|"
+    r"\b(parent|metadata) "
+)
+_POSITION = re.compile(
+    r"\b(location|bbox|coords?|coordinates?|pos)\b|\bbounding box (min|max)|\bspatial moment\b|"
+    r"^(centroid|center|centre|position)\b|\b(centroid|centroid \w+) \d$|"
+    r"(^| )[xyz]( \d)?$|^[xyz] (start|min|max|centroid|center|centre|position)$|"
+    r"^(xm|ym|bx|by|cx|cy|row|col|column|left|top|[xy](min|max|pos))$|^(min|max) (row|col)"
+)
+_ORIENTATION = re.compile(
+    r"\borientation\b|^(feret |ellipse |major axis )?(angle|theta)$|\bzernike phase\b|"
+    r"\binertia tensor \d"
+)
+_UNIT = re.compile(r"\(.*?\)$|\[.*?\]$|[ _](μm|um|px|pixels?|deg|degrees|rad)$", re.I)
+
+
+def plain_name(name: object) -> str:
+    """Reduce a header to what tells it from others: not letter case, spaces or underscores."""
+    return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def role_name(name: object) -> str:
+    """Reduce a header to its subject: `Metadata_Treatment` to treatment, `MouseID` to mouse."""
+    words = re.sub(r"^(image )?metadata ", "", _words(name))
+    return re.sub(r"(?<=.)( ?id| name| number| no| nr)$", "", words).replace(" ", "")
+
+
+def holds_names(name: object) -> bool:
+    """Tell whether a column holds names, which stay text even if they look like numbers."""
+    if plain_name(name) in {"imagenumber", "groupnumber"}:
+        return False
+    return role_name(name) in _TEXT_NAMES or "metadata" in _words(name).split()
+
+
+def why_not_a_feature(name: object) -> str:
+    """Say why a column of this name cannot describe a cell's shape, or return an empty string."""
+    words = _words(name)
+    if holds_names(name) or role_name(name) in _DESIGN_NAMES:
+        return "describes the sample"
+    if _IDENTIFIER.search(words):
+        return "an identifier"
+    if _POSITION.search(words):
+        return "a position"
+    return "an orientation" if _ORIENTATION.search(words) else ""
+
+
+def _words(name: object) -> str:
+    """Split a header into lower-case words, without its unit."""
+    text = _UNIT.sub("", unicodedata.normalize("NFKC", str(name)).strip())
+    text = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z])", " ", text)
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))

@@ -1,0 +1,160 @@
+"""Read tables as people really save them, and write tables that spreadsheets open safely."""
+
+import csv
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import pandas as pd
+import pyarrow as pa
+
+from cellnb.errors import InputError
+from cellnb.io import framing, grids
+from cellnb.io.columns import as_text, merge_spellings
+from cellnb.io.headers import CONDITION_NAMES, holds_names, plain_name, role_name
+from cellnb.io.values import FORMULA, Batch, check_size, typed_table
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", ".xlsx", ".xlsm", ".parquet")
+_HEAD_ROWS = 200
+
+
+def read_table(
+    path: str | Path, *, text_columns: Iterable[str | None] = (), max_rows: int | None = None
+) -> pd.DataFrame:
+    """Read a CSV, TSV (either may be gzipped), xlsx or Parquet file.
+
+    Titles, blank rows and totals are skipped, and decimal commas understood. Columns that are
+    named like a condition, replicate or image, and the `text_columns`, stay text whatever they
+    hold (`007`, `NA`); missing text is empty. `table.attrs["notes"]` lists, as sentences, what
+    was skipped or merged. `max_rows` reads only the start.
+    """
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    text = {plain_name(name) for name in text_columns if name}
+    try:
+        table, notes = _read(path, text, max_rows)
+    except InputError as error:
+        raise InputError(f"{path} cannot be read as a table: {error}") from None
+    except (
+        *(OSError, EOFError, UnicodeError, KeyError, csv.Error, zlib.error),
+        *(zipfile.BadZipFile, ParseError, pa.ArrowException),
+    ) as error:
+        raise InputError(
+            f"{path} cannot be read as a table ({error}). Save it again as CSV, xlsx or Parquet."
+        ) from error
+    for name in table:
+        if role_name(name) in CONDITION_NAMES and table[name].dtype == "str":
+            table[name], merges = merge_spellings(table[name])
+            notes += merges
+    table.attrs["notes"] = notes
+    return table
+
+
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    """Write a table without its index: as Parquet or TSV if the name says so, otherwise as CSV.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table`
+    takes off again.
+    """
+    path = Path(path)
+    if path.suffix.lower() == ".parquet":
+        table.to_parquet(path, index=False)
+        return
+    safe = table.copy(deep=False)
+    safe.columns = _escaped(pd.Series(table.columns.map(str)))
+    is_ascii = "".join(safe.columns).isascii()
+    for index, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "fiub":
+            safe.isetitem(index, text := _escaped(table.iloc[:, index].astype("str")))
+            is_ascii &= "".join(text.dropna().unique()).isascii()
+    safe.to_csv(
+        path,
+        sep="\t" if path.suffix.lower() == ".tsv" else ",",
+        index=False,
+        lineterminator="\r\n",  # also makes the writer quote a lone carriage return
+        encoding="utf-8" if is_ascii else "utf-8-sig",  # Excel needs the mark to show µ
+    )
+
+
+def _escaped(text: pd.Series) -> pd.Series:
+    text = text.astype("str")
+    risky = text.str.match(FORMULA) & ~text.str.fullmatch(r"-\d+(\.\d+)?")
+    return text.mask(risky, "'" + text)
+
+
+def _read(path: Path, text: set[str], max_rows: int | None) -> tuple[pd.DataFrame, list[str]]:
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return _read_parquet(path, text, max_rows), []
+    if suffix in {".xlsx", ".xlsm"}:
+        return _read_workbook(grids.workbook_sheets(path), text, max_rows)
+    if suffix in {".ods", ".numbers"} or zipfile.is_zipfile(path):
+        raise InputError("its format is not supported. Save it as CSV or xlsx.")
+    return _read_grid(grids.TextGrid(path), text, max_rows)
+
+
+def _read_parquet(path: Path, text: set[str], max_rows: int | None) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        check_size(max_rows or file.metadata.num_rows, file.metadata.num_columns)
+        whole = max_rows is None or not file.metadata.num_rows
+        table = (file.read() if whole else next(file.iter_batches(max_rows))).to_pandas()
+    table = table.reset_index(drop=not any(table.index.names)).rename(columns=str)
+    for name, dtype in table.dtypes.items():
+        if holds_names(name) or plain_name(name) in text or dtype.kind not in "fiub":
+            table[name] = as_text(table[name]).str.strip()
+    return table
+
+
+def _read_workbook(
+    sheets: list[grids.SheetGrid], text: set[str], max_rows: int | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Read the widest sheet. Sheets with the same header follow it, named in a column `sheet`."""
+    headers = {}
+    for sheet in sheets:
+        with suppress(InputError):
+            headers[sheet] = framing.find_header(list(islice(sheet.rows(), _HEAD_ROWS))).names
+    if not headers:
+        raise InputError("none of its sheets has a row of column names above its values.")
+    widest = max(headers.values(), key=len)
+    parts, notes = {}, []
+    for sheet, names in headers.items():
+        if names == widest:
+            parts[sheet.title], skipped = _read_grid(sheet, text, max_rows)
+            notes += skipped
+        else:
+            notes.append(f"The sheet '{sheet.title}' has other columns and was not read.")
+    if len(parts) == 1:
+        return parts.popitem()[1], notes
+    notes.append(f"The sheets {', '.join(parts)} were joined; the column sheet tells them apart.")
+    return pd.concat([t.assign(sheet=s) for s, t in parts.items()], ignore_index=True), notes
+
+
+def _read_grid(
+    grid: grids.TextGrid | grids.SheetGrid, text: set[str], max_rows: int | None
+) -> tuple[pd.DataFrame, list[str]]:
+    head = list(islice(grid.rows(), _HEAD_ROWS))
+    check_size(0, max(map(len, head), default=0))
+    header = framing.find_header(head)
+    width = len(header.names)
+    named = [holds_names(name) or plain_name(name) in text for name in header.names]
+    if isinstance(grid, grids.TextGrid) and len(head) == _HEAD_ROWS and max_rows is None:
+        check_size(grids.count_lines(grid.path) - header.rows, width)
+        try:
+            return typed_table(
+                lambda: grid.batches(header.rows, width), header, named, grid.delimiter
+            )
+        except pa.ArrowInvalid:
+            pass  # rows of different lengths, which only the slower reader takes
+
+    def batches() -> Iterator[Batch]:
+        stop = None if max_rows is None else header.rows + max_rows
+        return grids.as_batches(islice(grid.rows(), header.rows, stop), width)
+
+    return typed_table(batches, header, named, grid.delimiter)

@@ -1,0 +1,139 @@
+"""Decide which columns of a grid hold numbers, and convert them block by block."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cellnb.errors import InputError
+from cellnb.io import framing, numbers
+from cellnb.limits import MAX_COLUMNS, MAX_ROWS, MAX_TABLE_VALUES
+
+FORMULA = r"'*[=+\-@\t\r]"  # how a text starts that a spreadsheet would run
+Batch = list[pa.Array]
+_SAMPLE = 100  # values of a column that decide its type and decimal mark
+
+
+def typed_table(
+    batches: Callable[[], Iterator[Batch]],
+    header: framing.Header,
+    named: list[bool],
+    delimiter: str,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Convert blocks of text to a table and notes. Columns that are `named` stay text.
+
+    Only one block is held as text at a time. A column that turns out to hold text after its
+    first values is read again.
+    """
+    is_text = list(named)
+    parts = None
+    while parts is None:
+        parts, footer = _convert(batches(), header, is_text, delimiter)
+    columns = {}
+    for name, part, text, is_name in zip(header.names, parts, is_text, named, strict=True):
+        name = re.sub(f"^'({FORMULA})", r"\1", name)
+        column = _text_column(name, part, is_name) if text else _number_column(part)
+        part.clear()
+        if not (name.startswith("Unnamed ") and pd.isna(column).all()):
+            columns[name] = column
+    notes = [f"The last rows ({', '.join(footer)}) are not records, and were skipped."]
+    return pd.DataFrame(columns, copy=False), notes if footer else []
+
+
+def check_size(rows: int, columns: int) -> None:
+    """Refuse a table that is past a limit."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_TABLE_VALUES:
+        raise InputError(
+            f"it has {columns:,} columns{f' and {rows:,} rows' if rows else ''}, over the limit of "
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_TABLE_VALUES:,} values. "
+            "Export fewer cells or measurements."
+        )
+
+
+def _convert(
+    batches: Iterator[Batch], header: framing.Header, is_text: list[bool], delimiter: str
+) -> tuple[list[list[pa.Array]] | None, list[str]]:
+    """Return each column's blocks, or None after marking in `is_text` a column that holds text."""
+    parts: list[list[pa.Array]] = [[] for _ in header.names]
+    footer: list[str] = []
+    marks: list[str] = []
+    rows = 0
+    blocks = (block for batch in batches if len((block := framing.records(batch, header))[0]))
+    upcoming = next(blocks, None)
+    while (block := upcoming) is not None:
+        if (upcoming := next(blocks, None)) is None:
+            block, footer = framing.without_footer(block)
+        check_size(rows := rows + len(block[0]), len(block))
+        marks = marks or _survey(block, header.names, is_text, delimiter)
+        for index, column in enumerate(block):
+            try:
+                parts[index].append(
+                    column if is_text[index] else numbers.to_numbers(column, marks[index])
+                )
+            except pa.ArrowInvalid:
+                is_text[index] = True
+                return None, []
+    return parts, footer
+
+
+def _survey(block: Batch, names: list[str], is_text: list[bool], delimiter: str) -> list[str]:
+    """Mark the columns of text in `is_text`, and return each column's decimal mark."""
+    samples = {}
+    for index, column in enumerate(block):
+        if not is_text[index]:
+            sample = column[:_SAMPLE]
+            samples[index] = tidied = numbers.tidy(sample)
+            is_text[index] = _looks_like_text(sample, tidied)
+    samples = {index: sample for index, sample in samples.items() if not is_text[index]}
+    own = {index: numbers.decimal_mark(sample) for index, sample in samples.items()}
+    shown = [mark for mark in own.values() if mark]
+    common = max(".,", key=shown.count) if shown else None
+    marks = [own.get(index) or common or "." for index in range(len(block))]
+    for index, sample in samples.items():
+        if common is None and (value := numbers.first_ambiguous(sample)):
+            if delimiter != ";":
+                raise InputError(
+                    f"'{value}' in the column {names[index]} may have a decimal comma or a "
+                    "thousands separator. Save it with decimal points and no separators."
+                )
+            marks[index] = ","
+    return marks
+
+
+def _looks_like_text(sample: pa.Array, tidied: pa.Array) -> bool:
+    if tidied.null_count == len(tidied):  # only words that also mean "missing", such as None
+        return bool(pc.any(pc.match_substring_regex(sample, "(?i)^ *(none|nd) *$")).as_py())
+    padded = pc.any(pc.match_substring_regex(tidied, r"^0\d+$")).as_py()
+    return padded or not pc.all(numbers.is_number(tidied)).as_py()
+
+
+def _number_column(blocks: list[pa.Array]) -> np.ndarray:
+    return np.concatenate([block.to_numpy(zero_copy_only=False) for block in blocks] or [[]])
+
+
+def _text_column(name: str, blocks: list[pa.Array], is_name: bool) -> pd.Series:
+    text = pc.utf8_trim_whitespace(pa.chunked_array(blocks, pa.string()))
+    distinct = text.unique()
+    if not is_name:
+        _refuse_spoilt_numbers(name, text, distinct)
+        if {value.lower() for value in distinct[:5].to_pylist()} <= {"true", "false"}:
+            return pc.equal(pc.utf8_lower(text), "true").to_pandas()
+    if pc.any(pc.starts_with(distinct, "'")).as_py():
+        text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+    return pd.Series(text, dtype="str")
+
+
+def _refuse_spoilt_numbers(name: str, text: pa.ChunkedArray, distinct: pa.Array) -> None:
+    """A measurement with one mistyped value must not drop out of the analysis as text."""
+    tidied = numbers.tidy(distinct)
+    is_number = numbers.is_number(tidied)
+    odd = distinct.filter(pc.invert(is_number))
+    count = pc.sum(is_number).as_py() or 0
+    if len(odd) and count >= 4 * len(odd) and 2 * count > min(len(text), 40):
+        raise InputError(
+            f"the column {name} holds numbers, but record {pc.index(text, odd[0]).as_py() + 1} has "
+            f"'{odd[0].as_py()}'. Correct it, or leave that cell empty."
+        )
