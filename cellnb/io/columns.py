@@ -47,7 +47,7 @@ def find_condition_column(table: pd.DataFrame, name: str | None = None) -> str:
     """Return the column `name` or, by default, the one plainly named as such (`Treatment`)."""
     if name not in {None, "condition"} or optional_column(table, "condition"):
         return find_column(table, name or "condition")
-    named = _with_role(table, CONDITION_NAMES)
+    named = columns_with_role(table, CONDITION_NAMES)
     named = [column for column in named if table[column].nunique() > 1] or named[:1]
     if len(named) == 1:
         return named[0]
@@ -62,7 +62,9 @@ def find_replicate_column(table: pd.DataFrame, name: str | None = None) -> str |
     """Return the column `name` or, by default, one plainly named as such (`MouseID`), or None."""
     if name is not None:
         return find_column(table, name)
-    filled = (c for c in _with_role(table, REPLICATE_NAMES) if (as_text(table[c]) != "").any())
+    filled = (
+        c for c in columns_with_role(table, REPLICATE_NAMES) if (as_text(table[c]) != "").any()
+    )
     return next(filled, None)
 
 
@@ -108,7 +110,6 @@ def left_out_columns(table: pd.DataFrame, *, ignore: Iterable[str | None] = ()) 
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"The table has two columns named '{twice}'. Rename or remove one.")
     reasons = {name: "describes the sample" for name in ignore if name in table.columns}
-    samples = {name: _first_of_group(table[name]) for name in {*reasons, "image"} & {*table}}
     first_with: dict[int, str] = {}
     for name, column in table.items():
         reason = reasons.get(name) or why_not_a_feature(name)
@@ -117,11 +118,7 @@ def left_out_columns(table: pd.DataFrame, *, ignore: Iterable[str | None] = ()) 
         if not reason:
             values = column.to_numpy(float, na_value=np.nan)
             original = first_with.setdefault(hash(values.tobytes()), name)
-            reason = (
-                _why_useless(values)
-                or _why_not_per_cell(values, samples)
-                or (f"a copy of {original}" if original != name else "")
-            )
+            reason = _why_useless(values) or (f"a copy of {original}" if original != name else "")
         if reason:
             reasons[name] = reason
     return reasons  # type: ignore[return-value]
@@ -140,24 +137,7 @@ def _why_useless(values: np.ndarray) -> str:
     return ""
 
 
-def _first_of_group(names: pd.Series) -> np.ndarray | None:
-    """For each row, give the first row of the same name; None if most rows stand alone."""
-    codes = pd.factorize(names, use_na_sentinel=False)[0]
-    first = np.unique(codes, return_index=True)[1]
-    return first[codes] if 3 * first.size <= codes.size else None
-
-
-def _why_not_per_cell(values: np.ndarray, samples: dict[str, np.ndarray | None]) -> str:
-    """A dose or a plate's stiffness would tell conditions apart without any cell doing so."""
-    for name, first in sorted(samples.items()):
-        if first is not None and all(
-            np.array_equal(values[:n], values[first[:n]], equal_nan=True) for n in (1000, None)
-        ):
-            return f"the same for all cells of each {name}"
-    return ""
-
-
-def _with_role(table: pd.DataFrame, roles: tuple[str, ...]) -> list[str]:
+def columns_with_role(table: pd.DataFrame, roles: tuple[str, ...]) -> list[str]:
     """Return the columns whose names mean one of `roles`, in the order of `roles`."""
     role_of = {name: role_name(name) for name in table if plain_name(name) != "groupnumber"}
     return [name for role in roles for name in role_of if role_of[name] == role]

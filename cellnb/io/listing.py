@@ -14,6 +14,7 @@ from cellnb.io.pairing import is_named_as_mask, plain_stem
 from cellnb.io.rois import ROI_SUFFIXES, holds_rois
 from cellnb.io.sheets import READING_COLUMNS, is_sample_sheet, read_sheet
 from cellnb.io.tables import TABLE_SUFFIXES, read_table
+from cellnb.io.wording import left_out
 
 _BY_PRODUCT = re.compile(r"_(cp_output|cp_outlines|outlines|flows|dP|dP_cp|flows_cp)$|_thumb", re.I)
 _OVERLAY = re.compile(r"(?<![a-z])(overlay|merged?|composite)(?![a-z])", re.I)
@@ -133,18 +134,6 @@ def choose_channel_files(listing: Listing, channel: str | None, nuclei: str | No
         f"Each channel ({', '.join(names)}) has its own file. Cells are read from {cells}"
         + ("." if nuclear is None else f", nuclei from {names[nuclear]}.")
     )
-
-
-def left_out(paths: Sequence[Path], root: Path, reason: str) -> list[str]:
-    """Return a sentence about files that were not used, or none if there are none."""
-    names = some_of([path.relative_to(root).as_posix() for path in paths])
-    return [f"Files left out because {reason}: {names}."] if paths else []
-
-
-def some_of(names: Sequence[str], most: int = 8) -> str:
-    """List the first few names, and count the rest."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def _list_sheet(path: Path) -> Listing:

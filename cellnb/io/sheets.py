@@ -8,6 +8,7 @@ import pandas as pd
 
 from cellnb.errors import InputError, suggest
 from cellnb.io.columns import as_text, feature_columns, optional_column
+from cellnb.io.field_table import OWN_COLUMNS
 from cellnb.io.headers import plain_name, role_name
 from cellnb.io.images import IMAGE_FORMATS
 from cellnb.io.rois import ROI_SUFFIXES
@@ -16,7 +17,7 @@ from cellnb.io.tables import read_table
 FILE_COLUMNS = ("file", "mask", "nuclei")
 READING_COLUMNS = (*FILE_COLUMNS, "scene", "channel", "pixel_size_um")  # the others are factors
 _FACTORS = ("condition", "replicate", "well", "culture", "day", "passage", "field_group", "split")
-_RESERVED = {"image", "label", "unit", "excluded", "flags", "x", "y"}  # cell tables use these
+_RESERVED = {"label", "unit", "flags", "x", "y"} | OWN_COLUMNS
 _FILE_NAMES = ("file", "filename", "files", "filepath", "path", "image", "imagefile", "imagename")
 
 

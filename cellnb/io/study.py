@@ -18,9 +18,10 @@ from cellnb.io.columns import merge_spellings
 from cellnb.io.fields import GREY, Field, Source, file_sha256
 from cellnb.io.folders import list_files
 from cellnb.io.images import IMAGE_FORMATS, check_scene, read_scenes
-from cellnb.io.listing import Entry, Listing, choose_channel_files, left_out, list_study, some_of
+from cellnb.io.listing import Entry, Listing, choose_channel_files, list_study
 from cellnb.io.pairing import attach_masks, pair_files, plain_stem
 from cellnb.io.scene import Scene
+from cellnb.io.wording import left_out, some_of
 from cellnb.limits import MAX_FIELDS
 
 DEFAULT_LEVELS = ("condition", "replicate")
@@ -35,6 +36,7 @@ class Study:
     fields: list[Field]
     channels: tuple[str, ...] = ()  # of the first file that has several
     sheet: Path | None = None
+    replicate: str | None = None  # the factor that names the replicates
     notes: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)

@@ -61,7 +61,8 @@ def _convert(
     footer: list[str] = []
     marks: list[str] = []
     rows = 0
-    blocks = (block for batch in batches if len((block := framing.records(batch, header))[0]))
+    cleaned = (framing.records(batch, header) for batch in batches)
+    blocks = (records for records in cleaned if len(records[0]))
     upcoming = next(blocks, None)
     while (block := upcoming) is not None:
         if (upcoming := next(blocks, None)) is None:

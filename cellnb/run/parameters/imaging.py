@@ -26,9 +26,7 @@ class Imaging(Group):
     stack_axis: Literal["z", "channel", "time"] | None = declare(
         None, "What the planes are in a stack without metadata: z, channel or time"
     )
-    exclude: Names = declare(
-        [], "Images to leave out, and cells as image:label"
-    )
+    exclude: Names = declare([], "Images to leave out, and cells as image:label")
     exclude_path: Path | None = declare(
         None, "Table of what to leave out, with the columns image and, for single cells, label"
     )

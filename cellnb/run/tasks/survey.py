@@ -1,0 +1,136 @@
+"""Say what an input holds before any long work. Nothing here needs a `Step` or writes a file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from cellnb.io.cells import read_cells
+from cellnb.io.columns import (
+    columns_with_role,
+    feature_columns,
+    find_column,
+    find_condition_column,
+    find_replicate_column,
+)
+from cellnb.io.field_table import factor_table, fields_table
+from cellnb.io.headers import CONDITION_NAMES
+from cellnb.io.kinds import input_kind
+from cellnb.io.outlines import outlines_by_cell, read_outlines
+from cellnb.io.study import DEFAULT_LEVELS, Study, find_study
+from cellnb.io.wording import some_of
+from cellnb.run.parameters.model import Parameters
+
+
+def describe_input(parameters: Parameters, *, levels: Sequence[str] = DEFAULT_LEVELS) -> list[str]:
+    """Describe `input_path`, whatever it holds, in lines to print. Raises what a run would."""
+    path, levels = parameters.input_path, parameters.folder_levels or levels
+    if path is None:
+        return ["No input_path: using the simulated example."]
+    kind = input_kind(path)
+    if kind == "run":
+        return [f"Taking over the results in {path}."]
+    if kind == "table":
+        return _describe_table(parameters, path, levels)
+    if kind == "outlines":
+        points = read_outlines(path, levels=levels)
+        table = with_condition(outlines_by_cell(points)[0], parameters.condition_column)
+        replicate = find_replicate_column(table, parameters.replicate_column)
+        design = _design(table, "condition", replicate)
+        return [f"Found {len(table):,} outlines.", *design, *points.attrs["notes"]]
+    study = survey(parameters, path, levels=levels)
+    return [*describe(study), *study.notes, *study.flags, *study.problems]
+
+
+def survey(parameters: Parameters, path: Path, *, levels: Sequence[str] = DEFAULT_LEVELS) -> Study:
+    """Find the fields in `path` from their headers. Each gets the factor `condition`."""
+    study = find_study(
+        path,
+        levels=parameters.folder_levels or levels,
+        channel=parameters.channel,
+        nuclei_channel=parameters.nuclei_channel,
+        nuclei_path=parameters.nuclei_path,
+        stack_axis=parameters.stack_axis,
+        pixel_size_um=parameters.pixel_size_um,
+    )
+    table = with_condition(factor_table(study.fields), parameters.condition_column)
+    study.replicate = find_replicate_column(table, parameters.replicate_column)
+    study.fields = [
+        replace(field, factors={"condition": condition, **field.factors})
+        for field, condition in zip(study.fields, table["condition"], strict=True)
+    ]
+    return study
+
+
+def with_condition(table: pd.DataFrame, condition_column: str | None = None) -> pd.DataFrame:
+    """Give a table of fields or cells a column `condition`, if it has none.
+
+    It is `condition_column`, or the columns plainly named as conditions joined, or the culture.
+    """
+    chosen = [find_column(table, condition_column)] if condition_column else []
+    if "condition" in table:
+        return table
+    chosen = chosen or columns_with_role(table, CONDITION_NAMES)
+    chosen = chosen or columns_with_role(table, ("culture", "cellline"))[:1]
+    return table.assign(condition=table[chosen].agg(" ".join, axis=1) if chosen else "all")
+
+
+def describe(study: Study) -> list[str]:
+    """Say how many fields, conditions and replicates there are, and which channel and scale."""
+    fields, first = study.fields, study.fields[0]
+    files = len({field.path for field in fields})
+    sizes = Counter(f"{field.shape[1]} × {field.shape[0]}" for field in fields if field.shape)
+    lines = [
+        f"Found {len(fields):,} field(s) in {files:,} file(s), of {some_of([*sizes], 3)} pixels.",
+        *_design(factor_table(fields), "condition", study.replicate),
+    ]
+    if study.channels:
+        names = [name or str(number) for number, name in enumerate(study.channels, 1)]
+        shown = f"Channels: {some_of(names)}."
+        if first.channel is not None and 0 <= first.channel < len(names):
+            shown += f" Cells are read from {names[first.channel]}."
+        lines.append(shown)
+    if with_nuclei := sum(field.nuclei is not None for field in fields):
+        lines.append(f"Nuclei are shown in {with_nuclei:,} of the {len(fields):,} field(s).")
+    if first.pixel_size_um is None:
+        return [*lines, "Pixel size: unknown, so lengths are in pixels. Set pixel_size_um for µm."]
+    scales = {f"{field.pixel_size_um:.4g} µm (from {field.pixel_size_source})" for field in fields}
+    return [*lines, f"Pixel size: {some_of(sorted(scales), 4)}."]
+
+
+def draft_sheet(parameters: Parameters, path: Path, folder: Path) -> pd.DataFrame:
+    """Draft a sample sheet that will lie in `folder`: a row per scene, with what the files say."""
+    fields = [field for field in survey(parameters, path).fields if field.time == 0]
+    full = fields_table(fields, folder)
+    factors = factor_table(fields).drop(columns=["image", "field_group"], errors="ignore")
+    sheet = pd.concat([full[["file", "scene"]], factors], axis=1)
+    if "replicate" not in sheet:
+        sheet["replicate"] = ""
+    if (apart := full["nuclei"].mask(full["nuclei"] == full["file"], "")).ne("").any():
+        sheet["nuclei"] = apart
+    return sheet.assign(pixel_size_um=full["pixel_size_um"])
+
+
+def _describe_table(parameters: Parameters, path: Path, levels: Sequence[str]) -> list[str]:
+    condition, replicate = parameters.condition_column, parameters.replicate_column
+    table = read_cells(path, levels=levels, text_columns=[condition, replicate])
+    condition = find_condition_column(table, condition)
+    replicate = find_replicate_column(table.drop(columns=condition), replicate)
+    features = feature_columns(table, ignore=[condition, replicate])
+    return [
+        f"Found a table of {len(table):,} cells and {len(features):,} features.",
+        *_design(table, condition, replicate),
+        *table.attrs["notes"],
+    ]
+
+
+def _design(table: pd.DataFrame, condition: str, replicate: str | None) -> list[str]:
+    groups = table.groupby(condition, sort=False)
+    counts = [f"{name} ({count:,})" for name, count in groups.size().items()]
+    lines = [f"Conditions: {some_of(counts, 12)}."]
+    if replicate is None:
+        return [*lines, "Replicates: none named."]
+    counts = [f"{count} in {name}" for name, count in groups[replicate].nunique().items()]
+    return [*lines, f"Replicates (by {replicate}): {some_of(counts, 12)}."]
