@@ -51,7 +51,7 @@ def draw_outlines(
 
 
 def draw_scale_bar(ax: Axes, um_per_unit: float | None, *, colour: str = "white") -> Axes:
-    """Add a bar of a round length, about a fifth of the axes wide; in pixels if the size is None."""
+    """Add a bar of a round length, about a fifth of the axes wide; None means pixels."""
     width = abs(np.diff(ax.get_xlim())[0]) * (um_per_unit or 1.0)
     decade = 10.0 ** floor(log10(width / 4))
     length = max(step * decade for step in (1, 2, 5) if step * decade <= width / 4)

@@ -1,0 +1,146 @@
+"""A trained supercell classifier: its file format, and what it says of cells."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import pydantic
+from numpy.typing import NDArray
+
+from cellnb.supercell import planning, power
+from cellnb.supercell.pairs import Pair
+from cellnb.supercell.sampling import scaling
+from cellnb.supercell.selection import standardised_sets
+from cellnb.supercell.settings import Settings
+from cellnb.supercell.solver import fit_svms
+
+KIND = "cellnb supercell classifier"
+
+
+class _Stored(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class TrainedClass(_Stored):
+    """One of the two classes, in z-scores of the classifier's metrics."""
+
+    name: str
+    mean: list[float]
+    covariance: list[list[float]]  # from cell to cell, within a replicate
+    replicates: pydantic.PositiveInt
+    cells: pydantic.PositiveInt
+
+
+class Classifier(_Stored):
+    """A cell's score is `normal · (metrics − centre) / scale + offset`; above 0 is class a."""
+
+    kind: Literal["cellnb supercell classifier"] = "cellnb supercell classifier"
+    format_version: Literal[1] = 1
+    metrics: list[str]
+    unit: str | None
+    centre: list[float]
+    scale: list[pydantic.PositiveFloat]
+    normal: list[float]
+    offset: float
+    supercell_size: pydantic.PositiveInt
+    a: TrainedClass
+    b: TrainedClass
+    spread: pydantic.NonNegativeFloat  # SD between replicates, in SDs of single cells
+    verdict: Literal["different", "inconclusive", "no replicates"]
+    held_out_accuracy: float
+    held_out_margin: float  # see planning.Margins
+    held_out_spread: pydantic.NonNegativeFloat
+    measured_with: dict[str, Any] = {}  # the parameters that segmented and measured its cells
+
+    @pydantic.model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        vectors = [self.centre, self.scale, self.normal]
+        for side in (self.a, self.b):
+            vectors += [side.mean, *side.covariance, [0.0] * len(side.covariance)]
+        if not 1 <= len(self.metrics) <= 3 or {len(v) for v in vectors} != {len(self.metrics)}:
+            raise ValueError("its vectors do not match its metrics")
+        return self
+
+    def z_scores(self, values: NDArray) -> NDArray:
+        """Standardise (cells, metrics) values as the training cells were."""
+        return (values - np.array(self.centre)) / np.array(self.scale)
+
+    def scores(self, values: NDArray) -> NDArray:
+        """Return each cell's signed distance from the boundary, in z-scores."""
+        return self.z_scores(values) @ np.array(self.normal) + self.offset
+
+    @property
+    def score_sd(self) -> float:
+        """The SD of scores from cell to cell, within a replicate."""
+        covariance = (np.array(self.a.covariance) + np.array(self.b.covariance)) / 2
+        return float(np.sqrt(np.array(self.normal) @ covariance @ np.array(self.normal))) or 1.0
+
+
+def make_classifier(
+    pair: Pair,
+    result: Mapping[str, Any],
+    row: pd.Series,
+    *,
+    unit: str | None = None,
+    measured_with: Mapping[str, Any] | None = None,
+) -> Classifier:
+    """Gather the result of `compare_pair` and its row of the comparisons into a classifier."""
+    plane, margins = result["plane"], planning.describe_margins(result["held_out"])
+    pair = pair.only(plane["metrics"])
+    z = scaling(pair.a.values, pair.b.values)
+    replicated = pair.level == "replicate"
+    classes, between = [], []
+    for side, within in zip((pair.a, pair.b), pair.within_samples(), strict=True):
+        means = z.z_scores(side.unit_means() if replicated else side.values.mean(0, keepdims=True))
+        covariance = (within / z.scale).T @ (within / z.scale) / len(within)
+        classes.append(
+            TrainedClass(
+                name=side.name,
+                mean=means.mean(axis=0).tolist(),
+                covariance=covariance.tolist(),
+                replicates=len(means),
+                cells=len(side.rows),
+            )
+        )
+        if replicated:
+            ratio = means.var(axis=0, ddof=1).sum() / max(np.trace(covariance), 1e-12)
+            between.append(ratio - np.mean(1 / side.unit_sizes))
+    return Classifier(
+        metrics=pair.metrics,
+        unit=unit,
+        centre=z.centre.tolist(),
+        scale=z.scale.tolist(),
+        normal=list(plane["normal"]),
+        offset=plane["offset"],
+        supercell_size=row["supercell_size"],
+        a=classes[0],
+        b=classes[1],
+        spread=np.sqrt(max(np.mean(between), 0)) if replicated else power.ASSUMED_SPREAD,
+        verdict=row["verdict"],
+        held_out_accuracy=row["held_out_accuracy"],
+        held_out_margin=margins.mean,
+        held_out_spread=margins.spread,
+        measured_with=dict(measured_with or {}),
+    )
+
+
+def canonical_cells(pair: Pair, settings: Settings) -> pd.DataFrame:
+    """Find the cells that every repeat's SVM puts on their own side, outside its margin.
+
+    `pair` holds the chosen metrics only. Returns each such cell's `row` in the study and its
+    `side`, the most typical of each side first.
+    """
+    a, b = pair.a.values, pair.b.values
+    z = scaling(a, b)
+    sets = standardised_sets(a, b, z, settings, pair.chances())
+    planes = fit_svms(sets, np.arange(a.shape[1])[None], cost=settings.svm_cost).planes[0]
+    found = []
+    for side, sign in ((pair.a, 1), (pair.b, -1)):
+        cells, rows = z.z_scores(side.values), side.rows
+        for plane in planes:
+            outside = sign * (cells @ plane[: a.shape[1]] + plane[3]) > 1
+            cells, rows = cells[outside], rows[outside]
+        distances = np.linalg.norm(cells - np.median(cells, axis=0), axis=1) if len(rows) else []
+        found.append(pd.DataFrame({"side": side.name, "row": rows[np.argsort(distances)]}))
+    return pd.concat(found, ignore_index=True)

@@ -1,0 +1,170 @@
+"""The whole comparison: the paper's numbers, and the verdict that holds for new replicates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellnb.parallel import parallel_map
+from cellnb.supercell import held_out, planning, power, rotation, wording
+from cellnb.supercell.effects import effect_sizes
+from cellnb.supercell.pairs import Pair, make_pairs
+from cellnb.supercell.selection import STABLE, rank, select
+from cellnb.supercell.settings import Settings
+from cellnb.supercell.study import prepare
+
+POOLED_SUPERCELL_SIZE = 10
+CHOSEN_BY_USER = "chosen by you"
+
+PAPER_COLUMNS = [
+    *("metrics", "normal", "normal_sd", "training_accuracy", "training_accuracy_sd", "theta_deg")
+]
+LEADING_COLUMNS = [
+    *("condition_a", "condition_b", "metrics", "normal", "training_accuracy", "theta_deg"),
+    *("held_out_accuracy", "p_value", "p_adjusted", "different", "p_within_sample"),
+]
+
+
+def compare(
+    table: pd.DataFrame,
+    condition_column: str | None = None,
+    replicate_column: str | None = None,
+    seed: int = 0,
+    *,
+    paired: bool = False,
+    features: Sequence[str] | None = None,
+    control: str | None = None,
+    pool_by: Sequence[str] = (),
+    compare_within: str | None = None,
+    pooled_supercell_size: int = POOLED_SUPERCELL_SIZE,
+    target_accuracy: float = planning.TARGET_ACCURACY,
+    n_jobs: int = -1,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Compare conditions in a table of cells: a row per pair, as in comparisons.csv.
+
+    `different` is the verdict, from replicates; `held_out_accuracy` is what to expect in a new
+    replicate; `finding` says both in words. `metrics`, `normal`, `training_accuracy` and
+    `theta_deg` are the paper's, and are empty when `outcome` says that it found no classifier.
+    Other keywords are those of `Settings`.
+
+    `attrs` holds the `notes` on the table, the `features` used, each metric's `effects` (as
+    records) and the `methods` paragraph.
+    """
+    chosen = Settings(seed=seed, **settings)
+    study = prepare(
+        table,
+        condition_column=condition_column,
+        replicate_column=replicate_column,
+        paired=paired,
+        features=features,
+        factors=[*pool_by, *([compare_within] if compare_within else [])],
+    )
+    pairs = make_pairs(study, control=control, pool_by=pool_by, compare_within=compare_within)
+    jobs = [(pair, settings_for(pair, chosen, pooled_supercell_size), None) for pair in pairs]
+    task = partial(compare_pair, tests=count_tests(pairs), target_accuracy=target_accuracy)
+    results = list(parallel_map(task, jobs, n_jobs=n_jobs, scheduler=scheduler))
+    comparisons = comparison_table(results, chosen)
+    comparisons.attrs = {
+        "notes": study.notes + study.cautions,
+        "features": study.metrics,
+        "effects": stacked(results, "effects").to_dict("records"),
+        "methods": wording.methods(comparisons, chosen, len(study.metrics)),
+    }
+    return comparisons
+
+
+def settings_for(pair: Pair, settings: Settings, pooled_supercell_size: int) -> Settings:
+    """Give pooled groups their own supercell size."""
+    return replace(settings, supercell_size=pooled_supercell_size) if pair.pooled else settings
+
+
+def count_tests(pairs: Sequence[Pair]) -> int:
+    """Count the p-values that are adjusted together."""
+    return sum(pair.level == "replicate" for pair in pairs)
+
+
+def compare_pair(
+    job: tuple[Pair, Settings, Sequence[str] | None],
+    *,
+    tests: int = 1,
+    target_accuracy: float = planning.TARGET_ACCURACY,
+) -> dict[str, Any]:
+    """Do everything for one pair, given its settings and perhaps the user's choice of metrics.
+
+    Returns its `row`, the `plane` to classify with, its `held_out` replicates and its `effects`.
+    """
+    pair, settings, own_choice = job
+    found = select(pair.a.values, pair.b.values, pair.metrics, settings, chances=pair.chances())
+    outcome, best = found.outcome, found.best
+    assert best is not None
+    if own_choice and (outcome != STABLE or set(own_choice) != set(best["metrics"])):
+        own = pair.only(own_choice)
+        ranking = rank(own.a.values, own.b.values, own.metrics, settings, chances=pair.chances())
+        outcome, best = CHOSEN_BY_USER, ranking.iloc[0]
+    held = held_out.hold_out(pair, settings)
+    accuracy = held_out.accuracy(held, paired=pair.paired, supercell_size=settings.supercell_size)
+    folds = held.drop_duplicates("fold")
+    row = rotation.pair_test(pair, settings.seed) | {
+        **{name: best[name] for name in PAPER_COLUMNS if outcome in (STABLE, CHOSEN_BY_USER)},
+        "outcome": outcome,
+        "supercell_size": settings.supercell_size,
+        "metrics_passing": int(np.sum(found.filter_p < settings.filter_p)),
+        "classifier_metrics": best["metrics"],
+        "held_out_accuracy": accuracy.value,
+        "held_out_low": accuracy.low,
+        "held_out_high": accuracy.high,
+        "folds": len(folds),
+        "fallback_folds": int((folds["outcome"] != STABLE).sum()),
+        "chosen_in_folds": [f"{m} {s:.0%}" for m, s in held_out.choice_shares(held).items()],
+        **_design_figures(pair, held, settings, tests, target_accuracy),
+    }
+    return {"row": row, "plane": best.to_dict(), "held_out": held, "effects": effect_sizes(pair)}
+
+
+def _design_figures(
+    pair: Pair, held: pd.DataFrame, settings: Settings, tests: int, target_accuracy: float
+) -> dict[str, float]:
+    if pair.level != "replicate":
+        names = ["detectable_effect_sd", "replicate_spread", "accuracy_ceiling"]
+        return dict.fromkeys([*names, "cells_for_accuracy", "replicates_for_power"], np.nan)
+    pilot = power.describe_pilot(pair)
+    margins = planning.describe_margins(held)
+    test = {"power": settings.target_power, "seed": settings.seed}
+    return {
+        "detectable_effect_sd": power.detectable_effect(
+            pilot, alpha=settings.alpha / tests, **test
+        ),
+        "replicate_spread": pilot.spread,
+        "accuracy_ceiling": margins.accuracy(np.inf),
+        "cells_for_accuracy": margins.cells_needed(target_accuracy),
+        "replicates_for_power": power.replicates_needed(pilot, alpha=settings.alpha, **test),
+    }
+
+
+def comparison_table(results: Sequence[dict[str, Any]], settings: Settings) -> pd.DataFrame:
+    """Put the pairs' rows together, adjust their p-values, and word each finding."""
+    rows = [
+        {name: tuple(v) if isinstance(v, list) else v for name, v in result["row"].items()}
+        for result in results
+    ]
+    empty = {"metrics": (), "normal": (), "normal_sd": ()}
+    blank = dict.fromkeys(PAPER_COLUMNS, np.nan) | empty
+    table = rotation.adjust(pd.DataFrame([blank | row for row in rows]), settings.alpha)
+    table["verdict"] = table["different"].map(wording.verdict)
+    table["finding"] = [
+        wording.finding(row, result["effects"], settings)
+        for (_, row), result in zip(table.iterrows(), results, strict=True)
+    ]
+    return table[[*LEADING_COLUMNS, *table.columns.drop(LEADING_COLUMNS)]]
+
+
+def stacked(results: Sequence[dict[str, Any]], part: str) -> pd.DataFrame:
+    """Stack one table of every pair's result, with the pair's names in front."""
+    names = [(r["row"]["condition_a"], r["row"]["condition_b"]) for r in results]
+    table = pd.concat([r[part] for r in results], keys=names, names=["condition_a", "condition_b"])
+    return table.reset_index(level=[0, 1]).reset_index(drop=True)

@@ -1,0 +1,70 @@
+"""The filter that comes before the search: which metrics differ at all, cell by cell."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+REDUNDANT_R = 0.95
+
+
+def anova(groups: Sequence[NDArray]) -> tuple[NDArray, NDArray, NDArray]:
+    """One-way ANOVA of each metric: F, p and the variance within groups.
+
+    For two groups, Tukey's test gives this same p.
+    """
+    counts = np.array([len(group) for group in groups])
+    means = np.array([group.mean(axis=0) for group in groups])
+    grand = counts @ means / counts.sum()
+    between_df, within_df = len(groups) - 1, max(counts.sum() - len(groups), 1)
+    between = counts @ (means - grand) ** 2 / between_df
+    within = sum(len(group) * group.var(axis=0) for group in groups) / within_df
+    f = between / (within + (1e-12 * grand) ** 2 + 1e-300)
+    return f, special.fdtrc(between_df, within_df, f), within
+
+
+def tukey(
+    groups: Mapping[str, NDArray],
+    pairs: Sequence[tuple[str, str]],
+    metrics: Sequence[str],
+    *,
+    filter_p: float,
+) -> pd.DataFrame:
+    """ANOVA over all groups with the Tukey–Kramer test: a row per pair and metric."""
+    from scipy.stats import studentized_range
+
+    _, p, within = anova(list(groups.values()))
+    within_df = sum(map(len, groups.values())) - len(groups)
+    critical = studentized_range.isf(filter_p, len(groups), within_df)
+    means = {name: group.mean(axis=0) for name, group in groups.items()}
+    tables = []
+    for a, b in pairs:
+        error = np.sqrt(within / 2 * (1 / len(groups[a]) + 1 / len(groups[b])))
+        q = np.abs(means[a] - means[b]) / (error + 1e-300)
+        columns = {"condition_a": a, "condition_b": b, "metric": metrics, "anova_p": p}
+        passes = (q > critical) & (p < filter_p)
+        tables.append(pd.DataFrame(columns | {"tukey_q": q, "passes": passes}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def narrow(a: NDArray, b: NDArray, f: NDArray, candidates: NDArray, most: int) -> NDArray:
+    """Keep at most `most` candidates: those of highest F, skipping near copies of a kept one.
+
+    A near copy has |r| above 0.95 within the classes. Copies fill up only what stays empty.
+    """
+    if len(candidates) <= most:
+        return candidates
+    ranked = candidates[np.argsort(-f[candidates], kind="stable")]
+    samples = [cells[:: len(cells) // 2000 + 1][:, ranked] for cells in (a, b)]
+    unit = np.concatenate([sample - sample.mean(axis=0) for sample in samples])
+    unit /= np.linalg.norm(unit, axis=0) + 1e-300
+    kept: list[int] = []
+    is_copy = np.zeros(len(ranked), bool)
+    while len(kept) < most and not is_copy.all():
+        kept.append(int(np.argmin(is_copy)))
+        is_copy |= np.abs(unit[:, kept[-1]] @ unit) > REDUNDANT_R
+        is_copy[kept] = True
+    kept += [k for k in range(len(ranked)) if k not in kept][: most - len(kept)]
+    return np.sort(ranked[kept])

@@ -1,0 +1,126 @@
+"""The paper's subsampling validation: train on some cells, test on the others."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cellnb.parallel import parallel_map
+from cellnb.supercell.planes import mean_plane
+from cellnb.supercell.sampling import add_cells, scaling
+from cellnb.supercell.settings import Settings
+from cellnb.supercell.solver import DIMENSIONS, fit_svms
+
+REPEATS = 200
+LARGEST_SUPERCELL = 15
+TABLE_SUPERCELL_SIZE, TABLE_TRAINING_CELLS = 5, 90  # the point of the map that Table 1 quotes
+MOST_TRAINING_CELLS = 2000
+MOST_TEST_CELLS = 2000
+LEAST_TEST_SHARE = 0.1
+
+
+def training_sizes(cells: int) -> list[int]:
+    """Choose training sizes per class, leaving a tenth of the smaller class's `cells` to test."""
+    most = cells - max(2, round(LEAST_TEST_SHARE * cells))
+    steps = [*range(10, 120, 5), *range(120, 200, 20), 200, 250, 300, 400, 600, 1000, 1500]
+    sizes = [size for size in [*steps, MOST_TRAINING_CELLS] if size <= most]
+    return sizes if len(sizes) >= 3 else list(range(2, most + 1))
+
+
+def subsample(
+    a: NDArray,
+    b: NDArray,
+    settings: Settings,
+    *,
+    sizes: Sequence[int] | None = None,
+    largest_supercell: int = LARGEST_SUPERCELL,
+    repeats: int = REPEATS,
+) -> pd.DataFrame:
+    """Map stability and accuracy over training cells per class and supercell size.
+
+    `a` and `b` are (cells, up to 3 metrics). Each repeat shuffles each class, trains on
+    supercells of its first cells and tests on supercells of the rest. Returns a row per point of
+    the map: `theta_deg`, `stable`, and the mean and SD of `accuracy` and `support_vectors`.
+    """
+    sizes = sizes or training_sizes(min(len(a), len(b)))
+    if max(sizes) >= min(len(a), len(b)):
+        raise ValueError("A training size leaves no cell to test on.")
+    z = scaling(a, b)
+    cells = np.pad(z.z_scores(np.concatenate([a, b])), [(0, 0), (0, DIMENSIONS - a.shape[1])])
+    rng = np.random.default_rng([settings.seed, 3])
+    orders = []
+    for first, count in ((0, len(a)), (len(a), len(b))):
+        drawn = min(count, max(sizes) + MOST_TEST_CELLS)
+        orders.append(first + np.array([rng.choice(count, drawn, False) for _ in range(repeats)]))
+    task = partial(
+        _one_size, cells=cells, orders=orders, largest=largest_supercell, settings=settings
+    )
+    grid = pd.DataFrame([row for rows in parallel_map(task, sizes) for row in rows])
+    return grid.assign(stable=grid["theta_deg"] < settings.max_theta_deg)
+
+
+def _one_size(
+    size: int, cells: NDArray, orders: list[NDArray], largest: int, settings: Settings
+) -> list[dict[str, Any]]:
+    """Each supercell grows by one cell from one supercell size to the next."""
+    rng = np.random.default_rng([settings.seed, 4, size])
+    repeats, half = len(orders[0]), settings.supercells
+    training, test = np.zeros((2, repeats, DIMENSIONS, 2 * half))
+    picks = np.empty((repeats, 2 * half), np.int64)
+    rows = []
+    for supercell_size in range(1, largest + 1):
+        for sums, part in ((training, slice(size)), (test, slice(size, None))):
+            draws = rng.random((repeats, 2 * half))
+            pick_cells(picks, draws, *(order[:, part] for order in orders))
+            add_cells(sums, cells, picks)
+        fits = fit_svms(training / supercell_size, np.arange(3)[None], cost=settings.svm_cost)
+        planes = fits.planes[0]
+        called_a = np.einsum("rk,rkn->rn", planes[:, :3], test) > -supercell_size * planes[:, 3:]
+        accuracy = (
+            (called_a[:, :half].sum(axis=1) + half - called_a[:, half:].sum(axis=1)) / 2 / half
+        )
+        rows.append(
+            {
+                "training_cells": size,
+                "supercell_size": supercell_size,
+                "theta_deg": float(mean_plane(planes).theta_deg),
+                "accuracy": accuracy.mean(),
+                "accuracy_sd": accuracy.std(),
+                "support_vectors": fits.support_vectors.mean(),
+                "support_vectors_sd": fits.support_vectors.std(),
+            }
+        )
+    return rows
+
+
+@numba.njit(nogil=True, cache=True)
+def pick_cells(picks: NDArray, draws: NDArray, pool_a: NDArray, pool_b: NDArray) -> None:
+    """Turn uniform draws into cells: a repeat's first half from its pool of a, the rest of b."""
+    half = picks.shape[1] // 2
+    for r in range(len(picks)):
+        for k in range(half):
+            picks[r, k] = pool_a[r, int(draws[r, k] * pool_a.shape[1])]
+            picks[r, half + k] = pool_b[r, int(draws[r, half + k] * pool_b.shape[1])]
+
+
+def summarise(grid: pd.DataFrame, target_accuracy: float) -> dict[str, Any]:
+    """Read the lower half of Table 1 off a map; what the map does not hold is NaN.
+
+    The least supercell size is the first with any stable point at the target accuracy, and the
+    least cells are those of its first such point.
+    """
+    at = grid.set_index(["supercell_size", "training_cells"])
+    point = at.reindex([(TABLE_SUPERCELL_SIZE, TABLE_TRAINING_CELLS)]).iloc[0]
+    good = at[at["stable"] & (at["accuracy"] >= target_accuracy)]
+    least = good.index.min() if len(good) else (np.nan, np.nan)
+    return {
+        "accuracy_at_5_90": point["accuracy"],
+        "accuracy_sd_at_5_90": point["accuracy_sd"],
+        "stable_at_5_90": point["stable"],
+        "least_supercell_size": least[0],
+        "least_training_cells": least[1],
+    }
