@@ -84,7 +84,7 @@ def merge_spellings(values: pd.Series) -> tuple[pd.Series, list[str]]:
     spellings = defaultdict(list)
     for name in text.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
         spellings[" ".join(unicodedata.normalize("NFKC", name).casefold().split())].append(name)
-    chosen, notes = {}, []
+    chosen, notes = dict[str, str](), []
     for names in spellings.values():
         chosen |= dict.fromkeys(names, best := " ".join(names[0].split()))
         if len(names) > 1 and best:

@@ -19,7 +19,17 @@ _TEXT_NAMES = {
 _DESIGN_NAMES = {
     *("dose", "concentration", "time", "timepoint", "hour", "hours", "date", "age", "week"),
     *("scene", "series", "site", "field", "fov", "slice", "frame", "channel", "ch", "slide"),
-    *("run", "fold", "seed", "pixelsize", "magnification", "type", "section", "position"),
+    *(
+        "run",
+        "fold",
+        "seed",
+        "pixelsize",
+        "magnification",
+        "type",
+        "section",
+        "position",
+        "frameweight",
+    ),
 }
 _IDENTIFIER = re.compile(
     r"^(metadata|parent|file name|path name|url|execution time|module error|unnamed|image) |"

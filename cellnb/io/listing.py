@@ -126,7 +126,7 @@ def choose_channel_files(listing: Listing, channel: str | None, nuclei: str | No
     for group in groups.values():
         partner = group.get(names[nuclear]) if nuclear is not None else None
         if entry := group.get(cells) or (group.get("") if len(group) == 1 else None):
-            listing.entries.append(replace(entry, nuclei=partner and partner.path))
+            listing.entries.append(replace(entry, nuclei=partner.path if partner else None))
         else:
             lone = next(iter(group.values())).path
             listing.problems.append(f"{lone} has no partner with the channel {cells}.")

@@ -135,7 +135,7 @@ def looks_like_labels(values: np.ndarray) -> bool:
     background = _edge_value(values)[0]
     inside = (left != background) & (right != background)
     steps = inside & (left != right)
-    return np.count_nonzero(steps) <= 0.2 * np.count_nonzero(inside)
+    return bool(np.count_nonzero(steps) <= 0.2 * np.count_nonzero(inside))
 
 
 def _read_values(path: Path, scene: int, time: int) -> np.ndarray:

@@ -1,8 +1,7 @@
 """Outlines from tables, ImageJ ROI sets and x-y text, as one table with a row per point."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ import shapely
 from cellnb.errors import InputError
 from cellnb.io.columns import as_text, merge_spellings, optional_column
 from cellnb.io.folders import folder_factors, list_files
-from cellnb.io.grids import count_lines, text_encoding
 from cellnb.io.headers import holds_names
 from cellnb.io.listing import list_study
 from cellnb.io.pairing import image_stem
@@ -20,7 +18,7 @@ from cellnb.io.rois import ROI_SUFFIXES, holds_rois, read_rois
 from cellnb.io.sheets import is_sample_sheet
 from cellnb.io.study import DEFAULT_LEVELS, safe_name
 from cellnb.io.tables import TABLE_SUFFIXES, read_table, write_table
-from cellnb.io.values import check_size
+from cellnb.io.xy_text import is_xy_text, read_xy_text
 
 _CELL_NAMES = (
     "label",
@@ -35,7 +33,6 @@ _CELL_NAMES = (
 )
 _ORDER_NAMES = ("point", "vertex", "vertex-index", "order", "point_index")
 _COORDINATE = re.compile(r"([xy])[ _]*[(\[]?(px|pixels?|[µμu]m|microns?)?[)\]]?", re.I)
-_NUMBERS_ONLY = re.compile(r"[-+\d.eE,;\s]*")
 
 
 def read_outlines(path: str | Path, *, levels: Sequence[str] = DEFAULT_LEVELS) -> pd.DataFrame:
@@ -86,6 +83,32 @@ def outlines_by_cell(table: pd.DataFrame) -> tuple[pd.DataFrame, list[np.ndarray
     return cells, np.split(table[["y", "x"]].to_numpy(float), starts[1:])[: len(starts)]
 
 
+def cut_by_frame(table: pd.DataFrame) -> np.ndarray:
+    """Tell which cells of `outlines_by_cell` are cut by the edge of their image.
+
+    The frame starts at 0. It ends at the columns `image_width` and `image_height` if there are
+    any, and otherwise where outlines run straight along the largest x or y of the study.
+    Outlines that are centred or moved to the origin have no frame.
+    """
+    cells, outlines = outlines_by_cell(table)
+    low, high = (np.array([end(o, axis=0) for o in outlines]) for end in (np.min, np.max))
+    cut = low.min(axis=1) <= 0.25
+    if low.min() < -1 or (cut.all() and len(cut) > 2):
+        return np.zeros(len(cells), bool)
+    for axis, name in enumerate(["image_height", "image_width"]):
+        if column := optional_column(cells, name):
+            cut |= high[:, axis] >= cells[column].astype(float).to_numpy() - 1.25
+            continue
+        edge = high[:, axis].max()
+        last = np.flatnonzero(high[:, axis] == edge)
+        runs = np.array([np.ptp(outlines[i][outlines[i][:, axis] == edge, 1 - axis]) for i in last])
+        # A pixelated round cell is flat at its end too, but for less than this.
+        is_straight = runs > 2.5 * np.sqrt((high - low)[last, 1 - axis])
+        if (is_straight.any() or np.count_nonzero(runs > 2) > 1) and 2 * last.size <= len(cells):
+            cut[last] = True
+    return cut
+
+
 def outline_table(outlines: Mapping[int, np.ndarray]) -> pd.DataFrame:
     """Turn {label: (n, 2) rows and columns} into a table of `label`, `x` and `y`."""
     points = np.concatenate([np.empty((0, 2)), *outlines.values()])
@@ -109,7 +132,7 @@ def holds_outlines(path: Path) -> bool:
     if path.suffix.lower() in ROI_SUFFIXES:
         return holds_rois(path)
     try:
-        return _is_xy_text(path) or is_outline_table(read_table(path, max_rows=50))
+        return is_xy_text(path) or is_outline_table(read_table(path, max_rows=50))
     except InputError:
         return False
 
@@ -127,41 +150,8 @@ def is_outline_table(head: pd.DataFrame) -> bool:
     )
 
 
-def read_xy_text(path: Path) -> dict[int, np.ndarray]:
-    """Read `x y` lines with a blank line between cells, or Cellpose's line of x,y,x,y per cell."""
-    check_size(count_lines(path), 2)
-    cells: list[list[float]] = [[]]
-    for number, line in enumerate(_text_lines(path), 1):
-        has_decimal_comma = re.fullmatch(r"[^\s;]*[^\s;,][\s;]+[^\s;,][^\s;]*", line)
-        words = re.findall(r"[^\s;,]+", line.replace(",", ".") if has_decimal_comma else line)
-        try:
-            values = np.array(words, float).reshape(-1, 2).ravel().tolist()
-        except ValueError:
-            raise InputError(
-                f"{path}: line {number} ('{line[:40]}') is not pairs of x and y. Correct it."
-            ) from None
-        cells[-1] += values
-        if len(values) != 2:
-            cells.append([])
-    filled = filter(None, cells)
-    return {label: np.reshape(cell, (-1, 2))[:, ::-1] for label, cell in enumerate(filled, 1)}
-
-
 def _is_sheet(path: Path) -> bool:
     return not holds_outlines(path) and is_sample_sheet(read_table(path, max_rows=50))
-
-
-def _text_lines(path: Path) -> Iterator[str]:
-    with path.open(encoding=text_encoding(path), errors="replace") as file:
-        lines = (line.strip("\ufeff\x1a \t\n") for line in file)
-        yield from ("" if line.startswith("#") else line for line in lines)
-
-
-def _is_xy_text(path: Path) -> bool:
-    if path.suffix.lower() not in {".txt", ".csv", ".tsv"}:
-        return False
-    lines = [line for line in islice(_text_lines(path), 20) if line]
-    return bool(lines) and all(map(_NUMBERS_ONLY.fullmatch, lines))
 
 
 def _coordinates(table: pd.DataFrame) -> dict[str, str]:
@@ -173,7 +163,7 @@ def _read_file(path: Path) -> pd.DataFrame:
     if path.suffix.lower() in ROI_SUFFIXES:
         cells = {label: max(pieces, key=_area) for label, pieces in read_rois(path).items()}
         return outline_table(cells).assign(unit="px")
-    if path.is_file() and _is_xy_text(path):
+    if path.is_file() and is_xy_text(path):
         return outline_table(read_xy_text(path)).assign(unit="px")
     return _standard_columns(read_table(path), path)
 

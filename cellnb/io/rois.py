@@ -86,7 +86,7 @@ def _outlines(roi: roifile.ImagejRoi, path: Path) -> list[np.ndarray]:
         corner, size = np.array([roi.left, roi.top]), [roi.right - roi.left, roi.bottom - roi.top]
         pieces = [corner + (1 + np.column_stack([np.cos(turn), np.sin(turn)])) / 2 * size]
     elif roi.roitype in {_TYPES.POLYGON, _TYPES.FREEHAND, _TYPES.TRACED, _TYPES.RECT}:
-        pieces = roi.coordinates(multi=True)
+        pieces = list(roi.coordinates(multi=True))
     else:
         raise InputError(
             f"{path}: the ROI '{roi.name}' is a {roi.roitype.name.lower()}, which encloses no "

@@ -70,8 +70,11 @@ def _entries(step: Step) -> Iterator[tuple[str, int | None]]:
         return
     table = read_table(path)
     step.uses(path)
-    image, labels = optional_column(table, "image", "file"), optional_column(table, "label", "cell")
-    if image is None or (labels and table[labels].dtype.kind not in "fi"):
+    images, labels = (
+        optional_column(table, "image", "file"),
+        optional_column(table, "label", "cell"),
+    )
+    if images is None or (labels and table[labels].dtype.kind not in "fi"):
         raise InputError(f"{path} needs a header: image and, for single cells, the number label.")
     for row in table.to_dict("records"):
-        yield row[image], None if pd.isna(row.get(labels)) else int(row[labels])
+        yield row[images], None if pd.isna(row.get(labels)) else int(row[labels])

@@ -1,0 +1,5 @@
+# Wild-type against LMNA knock-out fibroblasts, stained with phalloidin.
+# cellnb run shape-study -f data/mef.yml
+input_path: ../_run/inputs/mef.csv
+output_dir: ../_run/mef
+pixel_size_um: 0.5789
