@@ -27,14 +27,15 @@ def clean_image(pixels: np.ndarray) -> np.ndarray:
             f"A phase-contrast image must be one grey or colour plane of numbers, but this has the "
             f"shape {image.shape} and the type {image.dtype}. Pick one channel, slice and time."
         )
-    _check_size(image.shape, WORKING_PIXEL_UM)
+    check_size(image.shape, WORKING_PIXEL_UM)
     if image.dtype.kind == "f" and not (finite := np.isfinite(image)).all():
         image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
     low, high = float(image.min()), float(image.max())
     return remove_annotations(np.subtract(image, low, dtype=float) / ((high - low) or 1))
 
 
-def _check_size(shape: tuple[int, ...], pixel_size_um: float) -> None:
+def check_size(shape: tuple[int, ...], pixel_size_um: float) -> None:
+    """Refuse an image that would be too large at the working pixel size."""
     rows, columns = (n * pixel_size_um / WORKING_PIXEL_UM for n in shape)
     if rows * columns > MAX_PIXELS or max(rows, columns) > MAX_SIDE:
         raise InputError(
@@ -93,7 +94,7 @@ def segment_phase(
     if pixel_size_um is None and cell_diameter_px is None:
         cell_diameter_px = estimate_diameter_px([image], _as_model(model))
     scale = scale_um(pixel_size_um, cell_diameter_px)
-    _check_size(image.shape, scale)
+    check_size(image.shape, scale)
     if min(image.shape) * scale < LEAST_SIDE * WORKING_PIXEL_UM:
         return np.zeros(image.shape, np.int32)
     if method == "network":

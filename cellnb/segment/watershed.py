@@ -28,6 +28,7 @@ class Regions:
 
     edges: np.ndarray
     initial: np.ndarray
+    peeled: np.ndarray
     filtered: np.ndarray
     area_fraction: float
     settings: Settings
@@ -65,7 +66,7 @@ def find_regions(preprocessed: np.ndarray, settings: Settings | None = None) -> 
         initial = fill_edges(edges, preprocessed, settings)
     peeled = without_halo(initial, preprocessed, settings)
     filtered = filter_regions(peeled, preprocessed, settings)
-    return Regions(edges, initial, filtered, area_fraction, settings)
+    return Regions(edges, initial, peeled, filtered, area_fraction, settings)
 
 
 def find_markers(preprocessed: np.ndarray, regions: Regions) -> Markers:

@@ -1,7 +1,7 @@
 """Simulated phase-contrast cultures of spindle-shaped (RS) and flat (SR) cells, with truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -82,6 +82,12 @@ def simulate_field(
     )
     pixels = np.clip(brightness * rng.uniform(1500, 1900), 0, 4095).astype(np.uint16)
     return SimulatedField(pixels, labels, cells)
+
+
+def negative_contrast_field(seed: int | Sequence[int]) -> SimulatedField:
+    """Simulate a field under a negative phase ring, which shows bright cells in dark halos."""
+    field = simulate_field(seed, cell_count=45, shape=(512, 640))
+    return replace(field, pixels=4095 - field.pixels)
 
 
 @dataclass(frozen=True)
