@@ -85,9 +85,7 @@ def tabulate(
     cells: Sequence[Cell], pixel_size_um: float | None, smoothing_um: float
 ) -> pd.DataFrame:
     """Return the table that `measure_shapes` describes."""
-    for name, value in (("pixel_size_um", pixel_size_um), ("smoothing_um", smoothing_um)):
-        if value is not None and not 0 < value < np.inf:
-            raise InputError(f"{name} must be a positive number, not {value}.")
+    require_positive(pixel_size_um=pixel_size_um, smoothing_um=smoothing_um)
     values = np.full((len(cells), len(SHAPE_METRICS)), np.nan)
     for row, cell in zip(values, cells, strict=True):
         if cell.outline is not None:
@@ -104,6 +102,13 @@ def tabulate(
             **dict(zip(SHAPE_METRICS, values.T, strict=True)),
         }
     )
+
+
+def require_positive(**values: float | None) -> None:
+    """Raise `InputError` for the first value that is given but is no finite, positive number."""
+    for name, value in values.items():
+        if value is not None and not 0 < value < np.inf:
+            raise InputError(f"{name} must be a positive number, not {value}.")
 
 
 def touches_frame(outline: np.ndarray, frame_shape: Sequence[int] | None) -> bool:

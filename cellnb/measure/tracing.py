@@ -1,11 +1,12 @@
 """From label images to outlines and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import contourpy
 import cv2
 import numpy as np
+import shapely
 from scipy import ndimage
 
 from cellnb.errors import InputError
@@ -98,3 +99,30 @@ def borders_of(inside: np.ndarray) -> list[np.ndarray]:
 def outlines_of(labels: np.ndarray) -> dict[int, np.ndarray]:
     """Return {label: (n, 2) row, column}, each enclosing exactly the label's pixels."""
     return {traced.label: traced.outline for traced in trace_labels(labels)}
+
+
+def fill_outline(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the binary image of the pixels whose centres lie inside a (row, column) outline."""
+    inside, edge = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
+    vertices = [np.rint(outline[:, ::-1] * 16).astype(np.int32)]
+    cv2.fillPoly(inside, vertices, 1, shift=4)
+    cv2.polylines(edge, vertices, True, 1, thickness=2, shift=4)
+    rows, columns = np.nonzero(edge.view(bool))  # OpenCV is only right to a pixel
+    inside[rows, columns] = shapely.contains_xy(shapely.polygons(outline), rows, columns)
+    return inside.view(bool)
+
+
+def box_around(outline: np.ndarray, shape: tuple[int, ...], margin: int = 1) -> tuple[slice, slice]:
+    """Return the part of an image that holds an outline and a margin."""
+    low = np.clip(np.floor(outline.min(axis=0)) - margin, 0, np.array(shape) - 1).astype(int)
+    high = np.clip(np.ceil(outline.max(axis=0)) + margin + 1, low + 1, shape).astype(int)
+    return slice(low[0], high[0]), slice(low[1], high[1])
+
+
+def labels_from(outlines: Mapping[int, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """Return the label image of {label: (n, 2) row, column}; the inverse of `outlines_of`."""
+    labels = np.zeros(shape, np.int32)
+    for label, outline in outlines.items():
+        rows, columns = box = box_around(outline, shape)
+        labels[box][fill_outline(outline - (rows.start, columns.start), labels[box].shape)] = label
+    return labels

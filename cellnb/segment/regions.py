@@ -1,112 +1,144 @@
-"""Where the cells are: edges, filling and filters (Mota et al. 2021, sections 2.3 and 2.4).
+"""Find the patches of a flattened fluorescence image that are cells, dim parts included."""
 
-Images are at the working pixel size, and masks are boolean.
-"""
-
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from cellnb.segment.normalise import WORKING_PIXEL_UM
-from cellnb.segment.preprocess import disc
+from cellnb.segment.background import Flattened
+from cellnb.segment.binary import bridges, disc, filled
 
-DENSE_AREA_FRACTION = 0.17
-NOISE_EDGES = 3.5  # an edge is at least this many times as steep as the smoothest parts
-ARTEFACT_CIRCULARITY = 0.8
-ARTEFACT_ELONGATION = 1.25
+FAINTEST = 0.015  # of a cell's brightness; matters only where there is next to no noise
+BRIDGE = 8.0  # the longest gap in a thin process that is closed, in grains
+HAZE_PX = 7.0  # the reach of out-of-focus light, in grains
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The watershed's settings for one density. Brightness runs from 0 to 1, substrate at 0.5."""
+class Region:
+    """One connected patch, in a crop whose first pixel is `origin` (row, column) of the image."""
 
-    edge_factor: float = 1.0  # times the automatic Sobel threshold
-    dilation_um: float = 0.9
-    closing_um: float = 1.7
-    largest_hole_um2: float = 600.0
-    halo_level: float = 0.58
-    halo_width_um: float = 5.2
-    opening_um: float = 1.7
-    erosion_um: float = 0.9
-    least_area_um2: float = 330.0
-    least_area_share: float = 0.1  # of the image's median region
-    least_range: float = 0.5
-    deep_minimum: float = 0.3  # the paper's threshold A
-    shallow_minimum: float = 0.17  # its threshold B
-    cluster_perimeter_um: float = 300.0
-    least_marker_um2: float = 25.0
-    marker_distance_um: float = 20.0
-    neck_weight: float = 0.01  # brightness per µm of depth in the region
+    origin: tuple[int, int]
+    inside: np.ndarray  # bool, without holes
+    signal: np.ndarray  # the flattened image
+    floor: np.ndarray  # the level below which the signal is noise or haze
+
+    @cached_property
+    def brightness(self) -> float:
+        """The signal of the patch's bright parts."""
+        return float(np.percentile(self.signal[self.inside], 90))
+
+    @property
+    def box(self) -> tuple[slice, slice]:
+        """The crop's place in the image."""
+        (top, left), (rows, columns) = self.origin, self.inside.shape
+        return slice(top, top + rows), slice(left, left + columns)
 
 
-SPARSE = Settings()
-DENSE = Settings(edge_factor=0.5)
+def find_regions(flat: Flattened, grain: float, least_area: float, k: float) -> Iterator[Region]:
+    """Yield the patches of at least `least_area` px that stand `k` SDs out from the noise.
+
+    `grain` is the size in pixels of the finest detail that matters, at least 1.
+    """
+    noise = max(flat.noise, 1e-3 * float(flat.signal[::2, ::2].max()))
+    if noise <= 0:
+        return
+    lit = (flat.signal > k * noise) | _faint_lines(flat.signal / noise, grain, k)
+    for origin, patch, signal in _pieces(lit, flat.signal, least_area, margin=int(20 * grain)):
+        brightness = np.percentile(signal[patch], 90)
+        if brightness < 2 * k * noise:
+            continue
+        level = np.float32(max(noise, FAINTEST / k * brightness))
+        haze = _haze(signal, patch, grain)
+        clear = (signal - haze) / level
+        lines = _faint_lines(clear, grain, k)
+        inside = patch & ((clear > k) | lines) & ~_slits(signal, grain)
+        inside |= bridges(inside, BRIDGE * grain, _is_process)
+        floor = haze + level * np.where(lines, np.float32(k / 2.5), np.float32(k))
+        for (top, left), piece, crop in _pieces(inside, signal, least_area, margin=int(6 * grain)):
+            box = np.s_[top : top + piece.shape[0], left : left + piece.shape[1]]
+            yield Region((origin[0] + top, origin[1] + left), piece, crop, floor[box])
 
 
-def settings_for(area_fraction: float) -> Settings:
-    """Return the sparse or the dense settings."""
-    return DENSE if area_fraction >= DENSE_AREA_FRACTION else SPARSE
+def cellness(region: Region, grain: float) -> np.ndarray:
+    """Return a float32 image that is 0 around a region, 1 in it, and 0.5 on the cell's edge.
+
+    Blur makes bright parts look wider than dim ones. So the edge is put at half the height of the
+    signal next to it, which treats a faint lamella and a bright cortex alike.
+    """
+    signal, near = region.signal, disc(2 * grain)
+    depth = cv2.distanceTransform(region.inside.view(np.uint8), cv2.DIST_L2, 5)
+    height = cv2.dilate(signal, near)
+    # A cell that goes on rising behind its edge is a wedge, not a blurred step: it ends lower down.
+    rim = region.inside & (depth < 5 * grain) & (np.abs(signal - height / 2) < height / 10)
+    rise = np.median(cv2.dilate(height, near)[rim] / height[rim]) if rim.any() else 1.0
+    level = np.maximum(np.float32(np.interp(rise, [1.2, 1.4], [0.5, 0.3])) * height, region.floor)
+    soft = np.clip(np.maximum(signal / level - 0.5, depth / np.float32(grain) - 3), 0, 1)
+    soft *= cv2.dilate(region.inside.view(np.uint8), disc(1))
+    # Where a dim process leaves a bright body it is below half height, yet must stay attached.
+    soft[
+        bridges(_without_hairs(soft > 0.55), BRIDGE * grain, lambda border: len(border) > 8 * grain)
+    ] = 1
+    return soft
 
 
-def morph(mask: np.ndarray, operation: int, radius_um: float) -> np.ndarray:
-    """Apply one of OpenCV's morphological operations with a disc."""
-    element = disc(radius_um / WORKING_PIXEL_UM)
-    return cv2.morphologyEx(mask.view(np.uint8), operation, element).view(bool)
+def _without_hairs(inside: np.ndarray) -> np.ndarray:
+    """Cut the links between pixels that only meet at a corner, which would not stop a snake."""
+    _, pieces = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
+    return inside & (cv2.dilate(pieces.astype(np.float32), np.ones((3, 3))) == pieces)
 
 
-def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the labels of a mask's 4-connected pieces, and each label's area in µm²."""
-    _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    return labels, np.bincount(labels.ravel()) * WORKING_PIXEL_UM**2
+def _is_process(border: np.ndarray) -> bool:
+    """Tell a stretch of thin process from a speck or another cell."""
+    short, long = sorted(cv2.minAreaRect(border)[1])
+    return long >= max(8, 2.5 * (short + 1)) and cv2.contourArea(border) < 3 * len(border)
 
 
-def edge_strength(preprocessed: np.ndarray) -> np.ndarray:
-    """Return the Sobel gradient over its automatic threshold, which is its root mean square."""
-    slopes = (cv2.Sobel(preprocessed, cv2.CV_32F, *order) for order in [(1, 0), (0, 1)])
-    gradient = cv2.magnitude(*slopes)
-    strength = gradient / max(float(np.sqrt(np.square(gradient).mean())), 1e-6)
-    # Without this floor, the steepest noise of an empty field would pass for edges.
-    return strength * (strength > NOISE_EDGES * np.quantile(strength[::4, ::4], 0.25))
+def _pieces(
+    lit: np.ndarray, signal: np.ndarray, least_area: float, margin: int
+) -> Iterator[tuple[tuple[int, int], np.ndarray, np.ndarray]]:
+    """Yield the origin, mask and signal of a crop about each large enough connected piece."""
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(filled(lit).view(np.uint8))
+    for index in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= least_area) + 1:
+        left, top, width, height = stats[index, :4].tolist()
+        row, column = max(top - margin, 0), max(left - margin, 0)
+        box = np.s_[row : top + height + margin, column : left + width + margin]
+        yield (row, column), pieces[box] == index, signal[box]
 
 
-def fill_edges(edges: np.ndarray, preprocessed: np.ndarray, settings: Settings) -> np.ndarray:
-    """Dilate and close the edges, and fill the holes, except large ones of bare substrate."""
-    joined = morph(edges, cv2.MORPH_DILATE, settings.dilation_um)
-    joined = morph(joined, cv2.MORPH_CLOSE, settings.closing_um)
-    holes, areas = components(~joined)
-    return joined | (areas <= settings.largest_hole_um2)[holes]
+def _faint_lines(scores: np.ndarray, grain: float, k: float) -> np.ndarray:
+    """Return the pixels that are too dim to count alone, but lie on a line of such pixels."""
+    capped, best = np.minimum(scores, np.float32(1.15 * k)), np.zeros_like(scores)
+    reach = int(4 * grain + 0.5)
+    for angle in np.arange(8) * np.pi / 8:
+        taps = np.rint(np.outer(np.linspace(-reach, reach, 5), [np.cos(angle), np.sin(angle)]))
+        kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
+        kernel[tuple(taps.astype(int).T + reach)] = 0.2
+        np.maximum(best, cv2.filter2D(capped, -1, kernel), out=best)
+    return (best > 0.7 * k) & (scores > k / 2.5)
 
 
-def without_halo(regions: np.ndarray, preprocessed: np.ndarray, settings: Settings) -> np.ndarray:
-    """Peel off the bright halo, whose outer slope counts as an edge, then erode and open."""
-    rim = regions & ~morph(regions, cv2.MORPH_ERODE, settings.halo_width_um)
-    peeled = morph(regions, cv2.MORPH_ERODE, settings.erosion_um)
-    peeled &= ~(rim & (preprocessed > settings.halo_level))
-    return morph(peeled, cv2.MORPH_OPEN, settings.opening_um)
+def _slits(signal: np.ndarray, grain: float) -> np.ndarray:
+    """Return the floors of narrow gaps, which the blur of their two banks lifts above the noise."""
+    square = np.ones((2 * int(5 * grain) + 1,) * 2, np.uint8)
+    return signal < 0.22 * cv2.morphologyEx(signal, cv2.MORPH_CLOSE, square)
 
 
-def _is_round(outline: np.ndarray) -> bool:
-    circularity = 4 * np.pi * cv2.contourArea(outline) / cv2.arcLength(outline, True) ** 2
-    short, long = sorted(cv2.minAreaRect(outline)[1])
-    return circularity > ARTEFACT_CIRCULARITY and long < ARTEFACT_ELONGATION * short
+def _haze(signal: np.ndarray, patch: np.ndarray, grain: float) -> np.ndarray:
+    """Return the glow that surrounds bright cells in a wide-field image.
 
-
-def filter_regions(regions: np.ndarray, preprocessed: np.ndarray, settings: Settings) -> np.ndarray:
-    """Drop regions that are small, even in brightness, or as round as a bubble or a dead cell."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(regions.view(np.uint8), connectivity=4)
-    areas = stats[:, cv2.CC_STAT_AREA] * WORKING_PIXEL_UM**2
-    keep = areas >= settings.least_area_um2
-    keep[0] = False
-    if keep.any():
-        keep &= areas >= settings.least_area_share * np.median(areas[keep])
-    for label in np.flatnonzero(keep):
-        left, top, width, height, _ = stats[label]
-        window = np.s_[top : top + height, left : left + width]
-        own = labels[window] == label
-        outline = cv2.findContours(own.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][
-            0
-        ]
-        varied = np.ptp(preprocessed[window][own]) >= settings.least_range
-        keep[label] = varied and not _is_round(outline)
-    return keep[labels]
+    It is a blurred copy of the signal, scaled to match what lies just outside the cell. A
+    confocal image has none there, and so loses none of its dim parts.
+    """
+    glow = np.maximum(cv2.GaussianBlur(signal, (0, 0), HAZE_PX * grain), 1e-3 * signal.max())
+    sharp = filled(
+        patch & (signal > 0.7 * glow) & (signal > 0.05 * np.percentile(signal[patch], 90))
+    )
+    gap = cv2.distanceTransform((~sharp).view(np.uint8), cv2.DIST_L2, 3) / grain
+    beside = (gap > 3.5) & (gap < 8)
+    if beside.sum() < 20:
+        return np.zeros_like(signal)
+    beside &= glow >= np.median(glow[beside])
+    share = 1.45 * np.median(signal[beside] / glow[beside])
+    return np.float32(np.clip(share, 0, 0.6)) * glow

@@ -12,6 +12,7 @@ import pandas as pd
 import shapely
 
 from cellnb.simulate.cell_shapes import Build, CellShape, draw_cell
+from cellnb.simulate.fluorescence import photograph
 
 PIXEL_SIZE_UM = 0.65
 FIELD_SHAPE = (704, 704)
@@ -100,6 +101,13 @@ def lay_out(plan: FieldPlan) -> Scene:
     )
     placed = [moved for cell in cells for moved in _place([cell], taken, rng)]
     return Scene(dict(enumerate(placed, start=1)), pair, at_frame)
+
+
+def render(plan: FieldPlan) -> tuple[np.ndarray, np.ndarray, Scene]:
+    """Return the actin and nuclei images of a field, and its true cells."""
+    scene = lay_out(plan)
+    cells = [*scene.single.values(), *scene.touching, *scene.at_frame]
+    return *photograph(cells, FIELD_SHAPE, np.random.default_rng([*plan.seed, 1])), scene
 
 
 def example_outlines(seed: int = 0) -> pd.DataFrame:

@@ -1,0 +1,104 @@
+"""Take the uneven background out of a fluorescence image, and measure its noise."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cellnb.segment.binary import filled
+
+BLOCKS = 96  # the background is fitted on at most this many blocks along the longer side
+
+
+@dataclass(frozen=True)
+class Flattened:
+    """An image less its background."""
+
+    signal: np.ndarray  # float32, lightly smoothed; 0 where there is no cell
+    noise: float  # the SD of `signal` between the cells
+    mottle: float  # the part of `noise` that is texture, not the camera's noise
+    clipped: np.ndarray  # bool: the pixels at the image's highest value
+
+
+def flatten(image: np.ndarray, sigma: float) -> Flattened:
+    """Subtract the background of a float32 image, and smooth it by a Gaussian of `sigma` pixels."""
+    block = max(2, -(-max(image.shape) // BLOCKS))
+    coarse_shape = (max(image.shape[1] // block, 4), max(image.shape[0] // block, 4))
+    coarse = cv2.resize(image, coarse_shape, interpolation=cv2.INTER_AREA).astype(np.float64)
+    surface, empty = _fit_background(coarse, degree=int(np.clip(min(image.shape) // 80, 1, 4)))
+    flat = image - _enlarged(surface, image.shape)
+    signal = cv2.GaussianBlur(flat, (0, 0), sigma)
+
+    stride = max(block // 3, 1)
+    between = cv2.resize(empty.view(np.uint8), image.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    between = between[::stride, ::stride].view(bool)
+    noise = _spread(signal[::stride, ::stride][between])
+    fine = (signal - cv2.GaussianBlur(signal, (0, 0), sigma))[::stride, ::stride][between]
+    # White noise keeps 0.41 of its SD in this band; what the band cannot explain is texture.
+    mottle = float(np.sqrt(max(noise**2 - (_spread(fine) / 0.41) ** 2, 0)))
+    rounding = 1e-6 * float(np.abs(coarse).max())
+    return Flattened(signal, max(noise, rounding), mottle, image == image.max())
+
+
+def _enlarged(surface: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Interpolate block values to pixels, carrying their slope on to the frame."""
+    padded = np.pad(surface, 1, mode="reflect", reflect_type="odd").astype(np.float32)
+    y, x = np.divide(surface.shape, shape)
+    to_blocks = np.array([[x, 0, (x + 1) / 2], [0, y, (y + 1) / 2]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(padded, to_blocks, shape[::-1], flags=flags)
+
+
+def _spread(values: np.ndarray) -> float:
+    """Return the SD from the upper tail, which a camera that clips at zero leaves intact."""
+    middle, high = np.percentile(values, [50, 93.3])
+    return float(high - middle) / 1.5
+
+
+def _fit_background(coarse: np.ndarray, degree: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a smooth surface under the cells, and the blocks that are free of cells.
+
+    A polynomial sinks to the floor of the image, since blocks well above it are dropped from each
+    new fit. It is too stiff to rise into a large cell. What it misses is then smoothed and added.
+    """
+    rows, columns = (
+        np.polynomial.legendre.legvander(np.linspace(-1, 1, n), degree) for n in coarse.shape
+    )
+    terms = [(i, j) for i in range(degree + 1) for j in range(degree + 1 - i)]
+    basis = np.stack([np.outer(rows[:, i], columns[:, j]).ravel() for i, j in terms], axis=1)
+    empty = _outside_edges(coarse)
+    for round_ in range(10):
+        used = basis[empty.ravel()]
+        weights = np.linalg.solve(used.T @ used + 1e-6 * np.eye(len(terms)), used.T @ coarse[empty])
+        residual = coarse - (basis @ weights).reshape(coarse.shape)
+        empty = _near_floor(residual, empty, reach=0.5 if round_ < 2 else 2.5)
+    if degree < 2:
+        return coarse - residual, empty
+    for _ in range(4):
+        ripple = _spread_over(residual, empty, sigma=max(coarse.shape) / 24)
+        empty = _near_floor(residual - ripple, empty, reach=3.0)
+    return coarse - residual + ripple, empty
+
+
+def _outside_edges(coarse: np.ndarray) -> np.ndarray:
+    """Return the blocks that no edge encloses: a wide, flat lamella must not pass for background."""
+    band = cv2.GaussianBlur(coarse, (0, 0), 1) - cv2.GaussianBlur(coarse, (0, 0), 2)
+    slope = np.hypot(*np.gradient(band))
+    outside = ~filled(slope > 4.5 * np.percentile(slope, 20) + 1e-4 * slope.max())
+    return outside if outside.mean() > 0.05 else np.ones_like(outside)
+
+
+def _near_floor(residual: np.ndarray, empty: np.ndarray, reach: float) -> np.ndarray:
+    low, middle = np.percentile(residual[empty], [16, 50])
+    near = residual <= middle + reach * (middle - low) + 1e-5 * np.ptp(residual)
+    square = np.ones((2, 2), np.uint8)
+    bright = cv2.morphologyEx((~near).view(np.uint8), cv2.MORPH_OPEN, square)
+    clear = (cv2.dilate(bright, np.ones((3, 3), np.uint8)) == 0) & near
+    return clear if clear.mean() > 0.05 else near
+
+
+def _spread_over(values: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
+    """Return the local mean of the known values, which fades to 0 far from any."""
+    weight = known.astype(np.float64)
+    total, count = (cv2.GaussianBlur(a, (0, 0), sigma) for a in (values * weight, weight))
+    return total / (count + 0.01)

@@ -1,0 +1,49 @@
+"""Small operations on binary images."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from scipy.spatial.distance import cdist
+
+MAX_PIECES = 60  # only the largest are tied on: a confluent sheet has thousands
+
+
+def disc(radius: float) -> np.ndarray:
+    """Return a round structuring element."""
+    offsets = np.arange(-int(radius + 0.5), int(radius + 0.5) + 1)
+    return (np.hypot(*np.ix_(offsets, offsets)) <= radius + 0.45).view(np.uint8)
+
+
+def filled(inside: np.ndarray) -> np.ndarray:
+    """Return a binary image with its holes filled."""
+    borders = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.drawContours(np.zeros(inside.shape, np.uint8), borders, -1, (1,), -1).view(bool)
+
+
+def bridges(inside: np.ndarray, reach: float, joins: Callable[[np.ndarray], bool]) -> np.ndarray:
+    """Return short, 2 px wide lines that tie loose pieces of a binary image to its largest piece.
+
+    `joins` tells from a piece's border points whether it may be tied on. Pieces are tied nearest
+    first, to each other as well, across gaps of at most `reach` pixels.
+    """
+    borders = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    loose = sorted((border[:, 0] for border in borders), key=cv2.contourArea)
+    lines = np.zeros(inside.shape, np.uint8)
+    tied, loose = loose[-1:], [border for border in loose[:-1] if joins(border)][-MAX_PIECES:]
+    gaps = [(np.inf, [0, 0], [0, 0])] * len(loose)
+    while loose:
+        gaps = [min(gap, _gap(tied[-1], piece)) for gap, piece in zip(gaps, loose, strict=True)]
+        nearest = gaps.index(min(gaps))
+        width, start, end = gaps.pop(nearest)
+        if width > reach:
+            break
+        cv2.line(lines, start, end, 1, lineType=cv2.LINE_4)
+        tied.append(loose.pop(nearest))
+    return cv2.dilate(lines, np.ones((2, 2), np.uint8)).view(bool)
+
+
+def _gap(first: np.ndarray, second: np.ndarray) -> tuple[float, list[int], list[int]]:
+    distances = cdist(first, second)
+    i, j = np.unravel_index(distances.argmin(), distances.shape)
+    return distances[i, j], first[i].tolist(), second[j].tolist()
