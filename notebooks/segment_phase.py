@@ -32,22 +32,16 @@ input_path = None  # Your data, or an earlier output_dir. None: the simulated ex
 output_dir = "results"  # Folder for the results and report.html
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
 method = "network"  # How cells are found: network, watershed, or masks to use your own as they are
-cell_diameter_px = None  # Diameter of a disc as large as a typical cell. None: use the pixel size, or estimate it (px)
+cell_diameter_px = None  # Width of a disc with a typical cell's area. None: the pixel size, or an estimate (px)
 segmenter_path = None  # A network that train_segmenter wrote. None: the shipped one
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
-true_classes_path = (
-    None  # Table of the true cells' image, label and class, to score each class apart
-)
+true_classes_path = None  # Table of the true cells' image, label and class, to score each class apart
 folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
-condition_column = (
-    None  # Column that names each cell's condition. None: one that is plainly named so
-)
+condition_column = None  # Column that names each cell's condition. None: one that is plainly named so
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
-exclude_path = (
-    None  # Table of what to leave out, with the columns image and, for single cells, label
-)
+exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 seed = 0  # Seed of all random draws
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine

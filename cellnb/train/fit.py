@@ -14,6 +14,7 @@ from cellnb.train.unet import TorchNetwork
 BATCH = 4
 WARM_UP_STEPS = 30
 DECAY_SHARE = 0.6
+SETTLING_SHARE = 0.3
 
 
 def loss(outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -76,9 +77,12 @@ class Trainer:
 
         Each step has its own seed, so a resumed run ends with the weights of an unbroken one.
         """
-        share = min((self.step + 1) / WARM_UP_STEPS, 1, (steps - self.step) / (DECAY_SHARE * steps))
+        warm_up = min(WARM_UP_STEPS, steps / 10)
+        share = min((self.step + 1) / warm_up, 1, (steps - self.step) / (DECAY_SHARE * steps))
         images, targets = draw_batch(np.random.default_rng([seed, self.step]), sources)
-        self.network.learning = True
+        # Four crops give noisy statistics, so the last steps use the fixed ones of the final model.
+        is_settling = self.step >= (1 - SETTLING_SHARE) * steps
+        self.network.momentum = 0.0 if is_settling else min(max(0.02, 15 / steps), 1.0)
         # bfloat16 is faster where the processor has it, and far slower where not.
         with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
             outputs = self.network(images)

@@ -55,7 +55,7 @@ class TorchNetwork:
     def __init__(self, weights: Weights, *, seed: int) -> None:
         self._random = torch.Generator().manual_seed(seed)
         self.tensors = {name: torch.tensor(values) for name, values in weights.items()}
-        self.learning = False
+        self.momentum = 0.0  # of the normalising statistics; at 0 they are fixed
         self(torch.zeros(1, 1, 32, 32))
         for name, tensor in self.tensors.items():
             tensor.requires_grad_(not name.endswith(("mean", "variance")))
@@ -80,7 +80,7 @@ class TorchNetwork:
         x = functional.conv2d(x, kernel, stride=stride, padding=(size - 1) // 2)
         if name == "head":  # outputs must not depend on the other crops of a batch
             return x.float() * scale[:, None, None] + shift[:, None, None]
-        return functional.batch_norm(x, mean, variance, scale, shift, self.learning, momentum=0.02)
+        return functional.batch_norm(x, mean, variance, scale, shift, self.momentum > 0, self.momentum)
 
     def apply(self, operation: str, *inputs: Any) -> Any:
         if operation == "Resize":
