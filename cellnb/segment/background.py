@@ -25,7 +25,10 @@ def flatten(image: np.ndarray, sigma: float) -> Flattened:
     block = max(2, -(-max(image.shape) // BLOCKS))
     coarse_shape = (max(image.shape[1] // block, 4), max(image.shape[0] // block, 4))
     coarse = cv2.resize(image, coarse_shape, interpolation=cv2.INTER_AREA).astype(np.float64)
-    surface, empty = _fit_background(coarse, degree=int(np.clip(min(image.shape) // 80, 1, 4)))
+    degree = int(np.clip(min(image.shape) // 80, 1, 4))
+    # A misfit well under the noise of single pixels is harmless, and must not shut blocks out.
+    slack = 0.3 * _spread((image[1::3, ::3] - image[:-1:3, ::3]).ravel()) * (1 - 2 / block)
+    surface, empty = _fit_background(coarse, degree, slack)
     flat = image - _enlarged(surface, image.shape)
     signal = cv2.GaussianBlur(flat, (0, 0), sigma)
 
@@ -55,7 +58,7 @@ def _spread(values: np.ndarray) -> float:
     return float(high - middle) / 1.5
 
 
-def _fit_background(coarse: np.ndarray, degree: int) -> tuple[np.ndarray, np.ndarray]:
+def _fit_background(coarse: np.ndarray, degree: int, slack: float) -> tuple[np.ndarray, np.ndarray]:
     """Return a smooth surface under the cells, and the blocks that are free of cells.
 
     A polynomial sinks to the floor of the image, since blocks well above it are dropped from each
@@ -71,26 +74,27 @@ def _fit_background(coarse: np.ndarray, degree: int) -> tuple[np.ndarray, np.nda
         used = basis[empty.ravel()]
         weights = np.linalg.solve(used.T @ used + 1e-6 * np.eye(len(terms)), used.T @ coarse[empty])
         residual = coarse - (basis @ weights).reshape(coarse.shape)
-        empty = _near_floor(residual, empty, reach=0.5 if round_ < 2 else 2.5)
+        empty = _near_floor(residual, empty, reach=0.5 if round_ < 2 else 2.5, slack=slack)
     if degree < 2:
         return coarse - residual, empty
-    for _ in range(4):
+    for _ in range(6):
         ripple = _spread_over(residual, empty, sigma=max(coarse.shape) / 24)
-        empty = _near_floor(residual - ripple, empty, reach=3.0)
+        empty = _near_floor(residual - ripple, empty, reach=3.0, slack=slack)
     return coarse - residual + ripple, empty
 
 
 def _outside_edges(coarse: np.ndarray) -> np.ndarray:
-    """Return the blocks that no edge encloses: a wide, flat lamella must not pass for background."""
-    band = cv2.GaussianBlur(coarse, (0, 0), 1) - cv2.GaussianBlur(coarse, (0, 0), 2)
-    slope = np.hypot(*np.gradient(band))
+    """Return the blocks that no edge encloses, lest a wide lamella pass for background."""
+    slopes = np.dstack(np.gradient(coarse))
+    band = cv2.GaussianBlur(slopes, (0, 0), 1) - cv2.GaussianBlur(slopes, (0, 0), 2)
+    slope = np.hypot(band[..., 0], band[..., 1])
     outside = ~filled(slope > 4.5 * np.percentile(slope, 20) + 1e-4 * slope.max())
     return outside if outside.mean() > 0.05 else np.ones_like(outside)
 
 
-def _near_floor(residual: np.ndarray, empty: np.ndarray, reach: float) -> np.ndarray:
+def _near_floor(residual: np.ndarray, empty: np.ndarray, reach: float, slack: float) -> np.ndarray:
     low, middle = np.percentile(residual[empty], [16, 50])
-    near = residual <= middle + reach * (middle - low) + 1e-5 * np.ptp(residual)
+    near = residual <= middle + reach * (middle - low) + slack + 1e-5 * np.ptp(residual)
     square = np.ones((2, 2), np.uint8)
     bright = cv2.morphologyEx((~near).view(np.uint8), cv2.MORPH_OPEN, square)
     clear = (cv2.dilate(bright, np.ones((3, 3), np.uint8)) == 0) & near

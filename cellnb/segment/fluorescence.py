@@ -101,7 +101,8 @@ def outline_objects(
     regions = list(find_regions(flat, grain, min_area_um2 / size**2, threshold_sd))
     for region, fault in zip(regions, single_cells.image_faults(regions, flat, grain), strict=True):
         soft = cellness(region, grain)
-        if np.count_nonzero(soft > 0.5) * size**2 < min_area_um2:
+        solid = (soft > 0.5) & (region.signal > 0.3 * region.brightness)
+        if np.count_nonzero(solid) * size**2 < min_area_um2:  # a bright speck, less its glare
             continue
         reason = fault or _not_single(region, soft > 0.5, stain, size)
         soft[[0, -1]] = soft[:, [0, -1]] = 0  # the frame stops the snake

@@ -140,5 +140,6 @@ def _haze(signal: np.ndarray, patch: np.ndarray, grain: float) -> np.ndarray:
     if beside.sum() < 20:
         return np.zeros_like(signal)
     beside &= glow >= np.median(glow[beside])
-    share = 1.45 * np.median(signal[beside] / glow[beside])
+    typical, high = np.percentile(signal[beside] / glow[beside], [50, 90])
+    share = np.clip(high, 1.45 * typical, 2.2 * typical)  # haze is often stronger on one side
     return np.float32(np.clip(share, 0, 0.6)) * glow

@@ -85,7 +85,7 @@ def _count_bodies(
 ) -> int:
     """Wear a shape away from its edge, and return the most bodies that it falls into.
 
-    A body is at least half as thick as the thickest, and `brightness` times as bright. It is
+    A body is about half as thick as the thickest or more, and `brightness` times as bright. It is
     joined to the others by necks no wider than the share `neck` of its own width, or half
     that if the neck is bent.
     """
@@ -94,17 +94,15 @@ def _count_bodies(
     if widest < least_radius:
         return 0
     most = 1
-    for radius in np.linspace(max(widest / 2, least_radius), widest, 5, endpoint=False):
+    for radius in np.linspace(max(0.47 * widest, least_radius), widest, 5, endpoint=False):
         for share in (neck, neck / 2):
             count, pieces = cv2.connectedComponents((depth > share * radius).view(np.uint8))
             if count <= 2:
                 break
             owners = np.where(depth >= radius, pieces, 0)
             cores = [owners == body for body in np.unique(owners[depth >= radius])]
-            means = [signal[core].mean() for core in cores]
-            cores = [
-                c for c, mean in zip(cores, means, strict=True) if mean >= brightness * max(means)
-            ]
+            dimmest = brightness * signal[depth >= 0.8 * widest].mean()
+            cores = [core for core in cores if signal[core].mean() >= dimmest]
             if share < neck or _side_by_side(cores, depth):
                 most = max(most, len(cores))
     return most
