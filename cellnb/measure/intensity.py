@@ -12,8 +12,8 @@ from cellnb.measure.features import GREY_LEVELS
 
 @njit(nogil=True, cache=True)
 def _moments(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Return the mean, range, 2nd to 4th central moments and entropy of each row."""
-    results = np.zeros((6, len(values)))
+    """Return the mean, range, SD, skewness, kurtosis and entropy of each row."""
+    results = np.full((6, len(values)), np.nan)
     count = values.shape[1]
     for image in range(len(values)):
         mean, low, high = 0.0, values[image, 0], values[image, 0]
@@ -21,7 +21,7 @@ def _moments(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
             mean, low, high = mean + value, min(low, value), max(high, value)
         mean /= count
         second = third = fourth = entropy = 0.0
-        histogram = np.zeros(GREY_LEVELS)
+        histogram = np.zeros(GREY_LEVELS, np.int64)
         for pixel in range(count):
             offset = values[image, pixel] - mean
             second += offset**2
@@ -31,41 +31,33 @@ def _moments(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
         for pixels in histogram:
             if pixels:
                 entropy -= pixels / count * np.log(pixels / count)
-        found = (mean, high - low, second / count, third / count, fourth / count, entropy)
-        for row in range(6):
-            results[row, image] = found[row]
+        results[0, image], results[5, image] = mean, entropy
+        if high > low:
+            sd = np.sqrt(second / count)
+            results[1, image], results[2, image] = high - low, sd
+            results[3, image], results[4, image] = third / count / sd**3, fourth / count / sd**4
     return results
 
 
-def _mean(values: np.ndarray) -> np.ndarray:
-    return values.sum(axis=1) / (values.shape[1] or np.nan)
-
-
-def _median(values: np.ndarray) -> np.ndarray:
-    middle = values.shape[1] // 2
-    return np.partition(values, middle)[:, middle] if values.size else _mean(values)
-
-
-def brightness_summary(
-    inside: np.ndarray, levels: np.ndarray, rim: np.ndarray, halo: np.ndarray, substrate: np.ndarray
+def first_order(
+    inside: np.ndarray, levels: np.ndarray, rim: np.ndarray, halo: np.ndarray, beyond: np.ndarray
 ) -> np.ndarray:
-    """Reduce a cell's pixels, each argument (images, pixels), to the input of `first_order`."""
-    return np.vstack([_moments(inside, levels), _mean(rim), _mean(halo), _median(substrate)])
+    """Return the brightness features (7, images), in the order of `PHASE_FEATURES`.
 
-
-def first_order(summaries: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the 7 features, each (cells, images), from stacked `brightness_summary` results.
-
-    A cell of one even brightness, or with no free substrate around it, has NaN where that matters.
+    Each argument is (images, pixels); the substrate is the median of `beyond`. A cell of one even
+    brightness, or with no free substrate around it, has NaN where that matters.
     """
-    mean, extent, second, third, fourth, entropy, rim, halo, substrate = summaries.swapaxes(0, 1)
-    extent, second = (np.where(extent > 0, value, np.nan) for value in (extent, second))
-    return {
-        "intensity_mean": (mean - substrate) / extent,
-        "intensity_sd": np.sqrt(second) / extent,
-        "intensity_skewness": third / second**1.5,
-        "intensity_kurtosis": fourth / second**2,
-        "intensity_entropy": entropy,
-        "rim_contrast": (rim - mean) / extent,
-        "halo_contrast": (halo - substrate) / extent,
-    }
+    mean, extent, sd, skewness, kurtosis, entropy = _moments(inside, levels)
+    rim_mean, halo_mean = (zone.sum(axis=1) / (zone.shape[1] or np.nan) for zone in (rim, halo))
+    substrate = np.sort(beyond)[:, beyond.shape[1] // 2] if beyond.size else np.nan
+    return np.array(
+        [
+            (mean - substrate) / extent,
+            sd / extent,
+            skewness,
+            kurtosis,
+            entropy,
+            (rim_mean - mean) / extent,
+            (halo_mean - substrate) / extent,
+        ]
+    )

@@ -10,7 +10,7 @@ from cellnb.errors import InputError
 from cellnb.io.channels import to_grey
 from cellnb.measure.features import IMAGES, PHASE_FEATURES, variants
 from cellnb.measure.geometry import Patch, measure_geometry
-from cellnb.measure.intensity import brightness_summary, first_order
+from cellnb.measure.intensity import first_order
 from cellnb.measure.shapes import TOO_SMALL
 from cellnb.measure.texture import cooccurrence, haralick, quantise
 from cellnb.measure.tracing import as_labels, label_boxes
@@ -20,7 +20,7 @@ from cellnb.segment.preprocess import disc, preprocessed_image, reconstructed_im
 RIM_UM = 1.75
 HALO_UM = 3.5
 SUBSTRATE_UM = 14.0
-_CELLS_AT_ONCE = 8  # their co-occurrence matrices then stay in the processor's cache
+_SUBSTRATE_SAMPLE = 600  # pixels, which fix its median well enough
 
 
 def measure_phase(
@@ -93,7 +93,9 @@ def _checked(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
         )
     if pixels.dtype.kind not in "buif" or not np.isfinite(pixels).all():
         raise InputError("The image must hold finite numbers. Replace its missing pixels.")
-    return pixels.astype(float), labels
+    # Less its least value, any image keeps its detail in single precision.
+    is_exact = np.can_cast(pixels.dtype, np.float32)
+    return (pixels if is_exact else pixels - float(pixels.min())).astype(np.float32), labels
 
 
 def feature_images(
@@ -126,31 +128,22 @@ def measure_appearance(
     rim, halo = (disc(max(width / pixel_um, 1)) for width in (RIM_UM, HALO_UM))
     stride = max(round(WORKING_PIXEL_UM / pixel_um), 1)
     values = np.full((len(cells), len(columns)), np.nan)
-    for start in range(0, len(rows), _CELLS_AT_ONCE):
-        chunk, summaries, matrices = rows[start : start + _CELLS_AT_ONCE], [], []
-        for label, flags in listed[chunk]:
-            patch = Patch.around(labels, label, boxes[label], margin=margin, repair=bool(flags))
-            inside, *around = _zones(planes, labels, patch, rim, halo)
-            levels = quantise(inside)
-            summaries.append(brightness_summary(inside, levels, *around))
-            matrices.append(cooccurrence(levels, patch.mask, stride=stride))
-        features = first_order(np.array(summaries)) | haralick(np.array(matrices))
-        values[chunk] = np.hstack([found.reshape(len(chunk), -1) for found in features.values()])
+    for row, (label, flags) in zip(rows, listed[rows], strict=True):
+        patch = Patch.around(labels, label, boxes[label], margin=margin, repair=bool(flags))
+        crops = np.array([plane[patch.window] for plane in planes.values()])
+        pixels = crops.reshape(len(planes), -1)
+        inside, *around = (pixels.take(zone, axis=1) for zone in _zones(labels, patch, rim, halo))
+        levels = quantise(inside)
+        brightness = first_order(inside, levels, *around)
+        texture = haralick(cooccurrence(levels, patch.mask, stride=stride))
+        values[row] = np.concatenate([brightness, texture], axis=None)
     return pd.DataFrame(values, cells.index, columns, copy=False)
 
 
-def _zones(
-    planes: dict[str, np.ndarray],
-    labels: np.ndarray,
-    patch: Patch,
-    rim: np.ndarray,
-    halo: np.ndarray,
-) -> list[np.ndarray]:
-    """Return the values, (images, pixels), inside a cell, on its rim, in its halo and beyond."""
-    mask, free = patch.mask.view(np.uint8), (labels[patch.window] == 0) & ~patch.mask
+def _zones(labels: np.ndarray, patch: Patch, rim: np.ndarray, halo: np.ndarray) -> list[np.ndarray]:
+    """Return the flat positions inside a cell, on its rim, in its halo, and on the substrate."""
+    mask, free = patch.mask.view(np.uint8), (labels[patch.window] == 0) > patch.mask
     near = cv2.dilate(mask, halo).view(bool)
-    beyond = free & ~near
-    beyond[::2] = beyond[:, ::2] = False  # a quarter of the substrate gives its median
-    zones = [patch.mask, cv2.erode(mask, rim) < mask, near & free, beyond]
-    crops = [plane[patch.window] for plane in planes.values()]
-    return [np.array([crop[zone] for crop in crops], float) for zone in zones]
+    zones = [patch.mask, cv2.erode(mask, rim) < mask, near & free, free > near]
+    inside, on_rim, in_halo, beyond = (zone.ravel().nonzero()[0] for zone in zones)
+    return [inside, on_rim, in_halo, beyond[:: len(beyond) // _SUBSTRATE_SAMPLE + 1]]

@@ -5,17 +5,15 @@ Haralick, Shanmugam and Dinstein (1973), doi 10.1109/TSMC.1973.4309314.
 
 import numpy as np
 from numba import njit
-from scipy.special import entr
+from scipy.special import xlogy
 
 from cellnb.measure.features import GREY_LEVELS, OFFSETS
 
 _STEPS = np.array(list(OFFSETS.values()))
-_LEVELS = np.arange(GREY_LEVELS, dtype=float)
-_FIRST, _SECOND = np.divmod(np.arange(GREY_LEVELS**2), GREY_LEVELS)
-# Multiplying a flattened matrix by these gives the distributions of i, |i − j| and i + j.
-_BY_LEVEL = np.eye(GREY_LEVELS)[_FIRST]
-_BY_DIFFERENCE = np.eye(GREY_LEVELS)[np.abs(_FIRST - _SECOND)]
-_BY_SUM = np.eye(2 * GREY_LEVELS - 1)[_FIRST + _SECOND]
+_OUTSIDE = GREY_LEVELS  # an extra level for pixels outside the cell saves a test per pair
+_ROW = GREY_LEVELS + 1
+_MATRIX = GREY_LEVELS * _ROW
+_N_LOG_N = xlogy(np.arange(4096), np.arange(4096))
 
 
 @njit(nogil=True, cache=True)
@@ -39,17 +37,18 @@ def quantise(values: np.ndarray) -> np.ndarray:
 
 @njit(nogil=True, cache=True)
 def _count_pairs(levels: np.ndarray, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    # Pixels outside the cell hold one extra level, so the inner loop needs no test.
-    counts = np.zeros((len(levels), len(shifts), GREY_LEVELS, GREY_LEVELS + 1), np.int32)
-    canvas = np.full(places[-1] + shifts.max() + 1, GREY_LEVELS, np.uint8)
+    counts = np.zeros((len(levels), len(_STEPS) * _MATRIX), np.int32)
+    canvas = np.full(places[-1] + shifts.max() + 1, _OUTSIDE, np.uint8)
     for image in range(len(levels)):
-        own = levels[image]
+        own, matrices = levels[image], counts[image]
         for pixel in range(len(places)):
             canvas[places[pixel]] = own[pixel]
-        for offset in range(len(shifts)):
-            matrix, shifted = counts[image, offset], canvas[shifts[offset] :]
-            for pixel in range(len(places)):
-                matrix[own[pixel], shifted[np.uintp(places[pixel])]] += 1
+        # With offsets innermost, successive increments never wait for the same counter.
+        for pixel in range(len(places)):
+            row, place = own[pixel] * _ROW, places[pixel]
+            for offset in range(len(_STEPS)):
+                other = canvas[np.uintp(place + shifts[offset])]
+                matrices[np.uintp(offset * _MATRIX + row + other)] += 1
     return counts
 
 
@@ -57,46 +56,81 @@ def cooccurrence(levels: np.ndarray, mask: np.ndarray, *, stride: int = 1) -> np
     """Count the pairs of grey levels inside one cell, at each of the 24 offsets.
 
     `levels` (images, pixels) are the cell's pixels in the order of `image[mask]`. `stride`
-    multiplies every offset. Returns symmetric counts, (images, offsets, levels, levels).
+    multiplies every offset. Returns counts (images × offsets, first level, second level).
     """
     steps = _STEPS * stride
-    width = mask.shape[1] + np.abs(steps).max()
-    rows, columns = np.nonzero(mask)
-    counts = _count_pairs(levels, rows * width + columns, steps @ [width, 1])[..., :GREY_LEVELS]
-    return counts + counts.swapaxes(-1, -2)
+    places = np.flatnonzero(mask)
+    gap = _STEPS.max() * stride  # between rows, so that no offset wraps into the next
+    places += places // mask.shape[1] * gap
+    counts = _count_pairs(levels, places, steps[:, 0] * (mask.shape[1] + gap) + steps[:, 1])
+    return counts.reshape(-1, GREY_LEVELS, _ROW)[:, :, :_OUTSIDE]
 
 
-def haralick(counts: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the 12 features of symmetric matrices (..., levels, levels), each shaped (...).
+@njit(nogil=True, cache=True, inline="always")
+def _n_log_n(count: int) -> float:
+    return _N_LOG_N[count] if count < len(_N_LOG_N) else count * np.log(count)
 
-    Entropies are in nats. A matrix without pairs, from a cell thinner than the offset, gives NaN.
+
+@njit(nogil=True, cache=True)
+def _entropy(histogram: np.ndarray, pairs: int) -> float:
+    total = 0.0
+    for count in histogram:
+        total += _n_log_n(count)
+    return (_n_log_n(pairs) - total) / pairs
+
+
+@njit(nogil=True, cache=True)
+def haralick(counts: np.ndarray) -> np.ndarray:
+    """Return the texture features (12, matrices), in the order of `PHASE_FEATURES`.
+
+    Each pair in `counts` (matrices, levels, levels) is taken in both directions. Entropies are in
+    nats. A matrix without pairs, from a cell thinner than the offset, gives NaN.
     """
-    flat = counts.reshape(-1, GREY_LEVELS**2)
-    pairs = flat.sum(axis=1).astype(float)
-    pairs[pairs == 0] = np.nan
-    joint = flat / pairs[:, None]
-    level, difference, total = joint @ _BY_LEVEL, joint @ _BY_DIFFERENCE, joint @ _BY_SUM
-
-    mean = level @ _LEVELS
-    variance = np.einsum("ml,ml->m", level, (_LEVELS - mean[:, None]) ** 2)
-    contrast = difference @ _LEVELS**2
-    centred_sum = np.arange(total.shape[1]) - 2 * mean[:, None]
-    # Counts are small whole numbers, so their logarithms are looked up.
-    entropy = entr(np.arange(flat.max(initial=0) + 1.0))[flat].sum(axis=1) / pairs + np.log(pairs)
-    level_entropy = entr(level).sum(axis=1)
-    is_flat = variance < 1e-12
-    features = {
-        "contrast": contrast,
-        "dissimilarity": difference @ _LEVELS,
-        "homogeneity": difference @ (1 / (1 + _LEVELS**2)),
-        "energy": np.sqrt(np.einsum("ml,ml->m", joint, joint)),
-        "correlation": 1 - contrast / np.where(is_flat, np.inf, 2 * variance),
-        "mean": mean,
-        "variance": variance,
-        "entropy": entropy,
-        "sum_entropy": entr(total).sum(axis=1),
-        "difference_entropy": entr(difference).sum(axis=1),
-        "cluster_shade": np.einsum("ml,ml->m", total, centred_sum * centred_sum * centred_sum),
-        "information": (2 * level_entropy - entropy) / np.where(is_flat, np.inf, level_entropy),
-    }
-    return {f"texture_{name}": value.reshape(counts.shape[:-2]) for name, value in features.items()}
+    features = np.full((12, len(counts)), np.nan)
+    by_level, by_gap = np.empty(GREY_LEVELS, np.int64), np.empty(GREY_LEVELS, np.int64)
+    by_sum = np.empty(2 * GREY_LEVELS - 1, np.int64)
+    for index in range(len(counts)):
+        matrix = counts[index]
+        by_level[:] = by_gap[:] = by_sum[:] = 0
+        pairs, squares, logs = 0, 0, 0.0
+        for i in range(GREY_LEVELS):
+            for j in range(i + 1):
+                count, copies = matrix[i, j] + matrix[j, i], 1 if i == j else 2
+                by_level[i] += count
+                by_level[j] += (copies - 1) * count
+                by_gap[i - j] += copies * count
+                by_sum[i + j] += copies * count
+                pairs += copies * count
+                squares += copies * count * count
+                logs += copies * _n_log_n(count)
+        if pairs == 0:
+            continue
+        mean = variance = contrast = dissimilarity = homogeneity = shade = 0.0
+        for k in range(GREY_LEVELS):
+            mean += by_level[k] * k
+            contrast += by_gap[k] * k**2
+            dissimilarity += by_gap[k] * k
+            homogeneity += by_gap[k] / (1 + k**2)
+        mean /= pairs
+        for k in range(GREY_LEVELS):
+            variance += by_level[k] * (k - mean) ** 2
+        for k in range(len(by_sum)):
+            shade += by_sum[k] * (k - 2 * mean) ** 3
+        entropy, level_entropy = (_n_log_n(pairs) - logs) / pairs, _entropy(by_level, pairs)
+        found = (
+            contrast / pairs,
+            dissimilarity / pairs,
+            homogeneity / pairs,
+            np.sqrt(squares) / pairs,
+            1 - contrast / (2 * variance) if variance else 1.0,
+            mean,
+            variance / pairs,
+            entropy,
+            _entropy(by_sum, pairs),
+            _entropy(by_gap, pairs),
+            shade / pairs,
+            2 - entropy / level_entropy if variance else 0.0,
+        )
+        for row in range(12):
+            features[row, index] = found[row]
+    return features

@@ -7,6 +7,7 @@ import pandas as pd
 from natsort import natsorted
 
 from cellnb.errors import InputError
+from cellnb.io.columns import as_text
 from cellnb.phenotype.features import model_inputs
 
 SMOTE_NEIGHBOURS = 5
@@ -41,17 +42,17 @@ class LabelledCells:
     ) -> "LabelledCells":
         """Take `columns`, `phenotype` and `image` from a table with a row per cell.
 
-        Optional columns: `group` (default: the image), `day`, `drawn` and `frame_weight`.
+        Optional columns: `field_group`, `fold_group`, `day`, `drawn` and `frame_weight`.
         """
         classes = classes or natsorted(table["phenotype"].unique())
-        images = table["image"].to_numpy(str)
+        images = images_of(table)
         return cls(
             classes=classes,
             columns=columns,
             values=model_inputs(table, columns),
             codes=pd.Index(classes).get_indexer(table["phenotype"]),
             images=images,
-            groups=table["group"].to_numpy(str) if "group" in table else images,
+            groups=table["fold_group"].to_numpy(str) if "fold_group" in table else images,
             days=days_of(table),
             is_random=np.broadcast_to(table.get("drawn", "random") == "random", len(table)),
             weights=np.broadcast_to(table.get("frame_weight", 1.0), len(table)),
@@ -68,13 +69,23 @@ class LabelledCells:
         return [len(set(self.groups[self.codes == k])) for k in range(len(self.classes))]
 
 
+def images_of(table: pd.DataFrame) -> np.ndarray:
+    """Return each cell's image; overlapping images and time points share their `field_group`."""
+    return table["field_group" if "field_group" in table else "image"].to_numpy(str)
+
+
 def days_of(table: pd.DataFrame) -> np.ndarray:
     """Return each cell's day as text in which `2`, `2.0` and `Day 02` agree; empty if unknown."""
-    if "day" not in table:
+    if "day" not in table or table.empty:
         return np.full(len(table), "")
-    text = table["day"].astype(object).fillna("").astype(str).str.strip().str.casefold()
-    number = pd.to_numeric(text.str.replace(r"^(day|d)[ _-]*", "", regex=True), errors="coerce")
+    number, text = time_numbers(table["day"]), as_text(table["day"]).str.strip().str.casefold()
     return text.where(number.isna(), number.map("{:g}".format)).to_numpy(str)
+
+
+def time_numbers(names: pd.Series) -> pd.Series:
+    """Read days or passages such as `4`, `day04` and `P4` as numbers; others give NaN."""
+    digits = as_text(names).str.extract(r"(?i)^\s*(?:day|d|passage|p)?[ _.-]*(\d+[.,]?\d*)\s*$")[0]
+    return digits.str.replace(",", ".").astype(float)
 
 
 def shortage(cells: LabelledCells, *, folds: int) -> str:

@@ -6,7 +6,15 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    model_validator,
+)
 from pydantic import ValidationError as SchemaError
 
 from cellnb.errors import InputError
@@ -129,16 +137,17 @@ class Classifier(_Record):
 class Treatment(_Record):
     """How the training cells were segmented and measured, so that new ones can be treated alike.
 
-    `segmentation` holds the parameters of `segment_phase`, and is None if the masks came from
-    elsewhere. `network` is a fine-tuned network itself, in base 64.
+    Brightness and texture were measured on pixels of `grid_um`, from images whose own were
+    `pixel_size_um`. `segmentation` holds the settings of `segment_phase`, and `network` the
+    network itself, in base 64. `fingerprints` identify the training images.
     """
 
     unit: str = "um"
-    measurement: dict[str, Any] = {}
-    segmentation: dict[str, Any] | None = None
-    network_sha256: str | None = None
+    pixel_size_um: PositiveFloat | None = None
+    grid_um: float = Field(1.0, ge=0.5, le=1000)
+    segmentation: dict[str, Any] = {"method": "masks"}
     network: str | None = None
-    image_hashes: list[str] = []
+    fingerprints: list[str] = []
 
 
 class PhenotypeModel(_Record):

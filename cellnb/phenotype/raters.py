@@ -6,6 +6,7 @@ Labels come as a table with `image`, `label`, `rater` and `phenotype`, a row per
 import numpy as np
 import pandas as pd
 
+from cellnb.phenotype.cells import images_of
 from cellnb.phenotype.intervals import Estimate, clustered_spread, proportion
 
 CELL = ["image", "label"]
@@ -93,7 +94,7 @@ def sensitivity_by_confidence(called: pd.DataFrame, classes: list[str]) -> pd.Da
     for category in confidence_categories(classes):
         own = called[called["confidence"] == category]
         rows.append(
-            (category, len(own), *proportion(own["call"] == own["phenotype"], own["image"]))
+            (category, len(own), *proportion(own["call"] == own["phenotype"], images_of(own)))
         )
     columns = ["confidence", "cells", "sensitivity", "sensitivity_low", "sensitivity_high"]
     return pd.DataFrame(rows, columns=columns)

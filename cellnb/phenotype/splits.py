@@ -45,7 +45,7 @@ def _can_train(table: pd.DataFrame, is_test: pd.Series, folds: int) -> bool:
     """Whether every class is tested, and keeps enough cells and groups to train on."""
     classes = table["phenotype"].unique()
     drawn = table["drawn"] == "random"
-    left = table[drawn & ~is_test].groupby("phenotype")["group"].agg(["size", "nunique"])
+    left = table[drawn & ~is_test].groupby("phenotype")["field_group"].agg(["size", "nunique"])
     left = left.reindex(classes, fill_value=0)
     return bool(
         table.loc[drawn & is_test, "phenotype"].nunique() == len(classes)
@@ -59,13 +59,13 @@ def hold_out(
 ) -> tuple[pd.Series, str]:
     """Set cells aside for the final test. Returns which ones, and a phrase that names them.
 
-    `table` has `phenotype`, `drawn`, `group` and perhaps `culture`. The test is the named
+    `table` has `phenotype`, `drawn`, `field_group` and perhaps `culture`. The test is the named
     `culture`; else the last culture that can be spared; else the last culture of each class; else
     a quarter of the groups; else nothing. A group that reaches into the test goes there whole.
     """
 
     def of_cultures(names: list[str]) -> tuple[pd.Series, str]:
-        is_test = table["group"].isin(table.loc[table["culture"].isin(names), "group"])
+        is_test = table["field_group"].isin(table.loc[table["culture"].isin(names), "field_group"])
         return is_test, f"culture{'s' * (len(names) > 1)} {', '.join(names)}"
 
     cultures = natsorted(set(table["culture"].dropna()) - {""}) if "culture" in table else []
@@ -83,9 +83,12 @@ def hold_out(
         if _can_train(table, is_test, folds):
             return is_test, phrase
 
-    if table["group"].nunique() > folds and table["phenotype"].value_counts().max() >= _TEST_PARTS:
+    if (
+        table["field_group"].nunique() > folds
+        and table["phenotype"].value_counts().max() >= _TEST_PARTS
+    ):
         parts = _stratified_folds(
-            table["phenotype"].to_numpy(str), table["group"].to_numpy(str), _TEST_PARTS, seed
+            table["phenotype"].to_numpy(str), table["field_group"].to_numpy(str), _TEST_PARTS, seed
         )
         for part in range(_TEST_PARTS):
             is_test = pd.Series(parts == part, table.index)
@@ -97,10 +100,10 @@ def hold_out(
 def fold_groups(table: pd.DataFrame, *, folds: int = 5) -> tuple[pd.Series, str]:
     """Return what folds keep whole, and its name: cultures if each class has one for every fold."""
     if "culture" not in table or table["culture"].fillna("").eq("").any():
-        return table["group"], "images"
+        return table["field_group"], "images"
     # A group that spans cultures, such as one photo under two names, counts for the first.
-    cultures = table.groupby("group")["culture"].transform("first")
+    cultures = table.groupby("field_group")["culture"].transform("first")
     drawn = table["drawn"] == "random"
     if cultures[drawn].groupby(table.loc[drawn, "phenotype"]).nunique().min() >= folds:
         return cultures, "cultures"
-    return table["group"], "images"
+    return table["field_group"], "images"

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 from natsort import natsorted
+from sklearn.metrics import roc_curve
 
-from cellnb.phenotype.cells import LabelledCells
+from cellnb.phenotype.cells import LabelledCells, images_of
 from cellnb.phenotype.intervals import Estimate, proportion
-from cellnb.phenotype.model import Classifier, PhenotypeModel, Reference
+from cellnb.phenotype.model import ALL_DAYS, Classifier, PhenotypeModel, Reference
 from cellnb.phenotype.roc import empirical_auc, fit_binormal
 from cellnb.phenotype.training import (
     Settings,
@@ -72,45 +73,68 @@ def summarise_folds(areas: pd.DataFrame) -> pd.DataFrame:
     return by.agg(auc="mean", auc_sd="std", folds="count").reset_index()
 
 
-def _with_interval(name: str, estimate: Estimate) -> dict[str, float]:
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-
-
 def performance(called: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     """Return, for each class against the rest, both AUCs, sensitivity and specificity.
 
     `called` has `phenotype`, `call`, `image` and `score_<class>`. Every figure comes with the
     ends of a 95 % interval that allows for cells of one image being alike.
     """
-    images, rows = called["image"].to_numpy(), []
+    images, rows = images_of(called), []
     for name in classes:
         positive, scores = (called["phenotype"] == name).to_numpy(), called[f"score_{name}"]
         is_right = (called["call"] == name).to_numpy() == positive
         binormal = fit_binormal(positive, scores.to_numpy(), images)
         rows.append(
             {"phenotype": name, "cells": positive.sum(), "other_cells": (~positive).sum()}
-            | _with_interval("auc", empirical_auc(positive, scores.to_numpy(), images))
-            | _with_interval("binormal_auc", binormal.auc if binormal else Estimate(*[np.nan] * 3))
-            | _with_interval("sensitivity", proportion(is_right[positive], images[positive]))
-            | _with_interval("specificity", proportion(is_right[~positive], images[~positive]))
+            | (empirical_auc(positive, scores.to_numpy(), images)).named("auc")
+            | (binormal.auc if binormal else Estimate(*[np.nan] * 3)).named("binormal_auc")
+            | (proportion(is_right[positive], images[positive])).named("sensitivity")
+            | (proportion(is_right[~positive], images[~positive])).named("specificity")
         )
     return pd.DataFrame(rows)
 
 
-def voter_scores(classifier: Classifier, cells: LabelledCells) -> pd.DataFrame:
-    """Return each voter's score for the first class, with a column per voter."""
-    votes = classifier.votes(_inputs(cells, classifier))
-    return pd.DataFrame({name: scores[:, 0] for name, scores in votes.items()})
+def roc_points(called: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    """Return the empirical ROC curve of each class against the rest, a row per threshold."""
+    rows = [
+        (name, threshold, true, 1 - false)
+        for name in classes
+        if (called["phenotype"] == name).nunique() == 2
+        for false, true, threshold in zip(
+            *roc_curve(called["phenotype"] == name, called[f"score_{name}"]), strict=True
+        )
+    ]
+    return pd.DataFrame(rows, columns=["phenotype", "threshold", "sensitivity", "specificity"])
+
+
+def _of_its_day(cells: LabelledCells, classifier_name: str) -> LabelledCells:
+    is_pooled = classifier_name == ALL_DAYS
+    return cells if is_pooled else cells[cells.days == classifier_name.removeprefix("day ")]
+
+
+def voter_scores(
+    model: PhenotypeModel, cells: LabelledCells
+) -> dict[str, tuple[pd.DataFrame, float]]:
+    """Return, by classifier, its voters' scores and its threshold for the first class.
+
+    The table has a column per voter, and then the cells' `phenotype`.
+    """
+    found = {}
+    for name, classifier in model.classifiers.items():
+        if len(own := _of_its_day(cells, name)):
+            votes = classifier.votes(_inputs(own, classifier))
+            table = pd.DataFrame({voter: scores[:, 0] for voter, scores in votes.items()})
+            table["phenotype"] = np.array(model.classes)[own.codes]
+            found[name] = table, classifier.thresholds[0]
+    return found
 
 
 def with_test_errors(model: PhenotypeModel, test: LabelledCells) -> PhenotypeModel:
     """Add test cells to those that a model's error rates rest on. No call changes."""
-    classifiers = {}
+    classifiers = dict(model.classifiers)
     for name, classifier in model.classifiers.items():
-        day = name.removeprefix("day ")
-        own = test if day == name else test[test.days == day]
-        if len(own):
+        if len(own := _of_its_day(test, name)):
             scored = Reference.of(own, classifier.scores(_inputs(own, classifier)))
-            classifier = classifier.model_copy(update={"reference": classifier.reference + scored})
-        classifiers[name] = classifier
+            update = {"reference": classifier.reference + scored}
+            classifiers[name] = classifier.model_copy(update=update)
     return model.model_copy(update={"classifiers": classifiers})

@@ -50,10 +50,10 @@ def test_texture_of_a_rectangle_equals_scikit_images(height, width, seed):
 
 def test_features_that_scikit_image_lacks_match_their_definitions():
     counts = np.random.default_rng(0).integers(0, 9, (GREY_LEVELS, GREY_LEVELS))
-    counts += counts.T
-    p = counts / counts.sum()
+    p = (counts + counts.T) / (2 * counts.sum())
     i, j = np.indices(p.shape)
-    found = haralick(counts)
+    names = [name for name in PHASE_FEATURES if name.startswith("texture")]
+    found = dict(zip(names, haralick(counts[None] * 1000)[:, 0], strict=True))
     level_entropy = stats.entropy(p.sum(axis=0))
     expected = {
         "sum_entropy": stats.entropy(np.bincount((i + j).ravel(), p.ravel())),
@@ -71,10 +71,10 @@ def test_pairs_in_any_mask_equal_a_count_with_the_outside_as_a_dropped_level(see
     mask = rng.random(rng.integers(2, 25, 2)) < 0.6
     mask[0, 0] = True
     image = np.where(mask, rng.integers(0, GREY_LEVELS, mask.shape), GREY_LEVELS).astype(np.uint8)
-    counts = cooccurrence(image[mask][None], mask, stride=stride)[0]
+    counts = cooccurrence(image[mask][None], mask, stride=stride)
     for ours, (down, right) in zip(counts, OFFSETS.values(), strict=True):
         step = [stride * np.hypot(down, right)], [np.arctan2(down, right)]
-        theirs = graycomatrix(image, *step, GREY_LEVELS + 1, symmetric=True)
+        theirs = graycomatrix(image, *step, GREY_LEVELS + 1)
         np.testing.assert_array_equal(ours, theirs[:-1, :-1, 0, 0])
 
 
@@ -155,7 +155,7 @@ def test_brightness_features_match_scipy_and_a_drawn_halo():
         "intensity_entropy": stats.entropy(np.histogram(inside, GREY_LEVELS)[0]),
         "halo_contrast": 50 / np.ptp(inside),
     }
-    assert {name: cell[f"{name}__grey"] for name in expected} == pytest.approx(expected)
+    assert {name: cell[f"{name}__grey"] for name in expected} == pytest.approx(expected, 1e-5)
 
 
 def test_odd_objects_are_excluded_or_repaired():

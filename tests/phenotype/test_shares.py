@@ -4,8 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
+from cellnb.phenotype import shares
 from cellnb.phenotype.model import Reference
-from cellnb.phenotype.shares import corrected_shares
+
+
+def corrected_shares(*arguments, **options):
+    return shares.corrected_shares(*arguments, **options).table()
 
 
 def scored(codes, rng, classes=2, strength=1.45):

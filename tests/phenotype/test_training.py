@@ -165,7 +165,8 @@ def study(cultures, pure=False):
     table["image"] += table["phenotype"] if pure else ""
     number = table["image"].str.extract(r"(\d+)")[0].astype(int) % cultures + 8
     return table.assign(
-        group=table["image"], culture=(table["phenotype"] if pure else "") + number.astype(str)
+        field_group=table["image"],
+        culture=(table["phenotype"] if pure else "") + number.astype(str),
     )
 
 

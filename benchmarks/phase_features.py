@@ -1,0 +1,122 @@
+"""Speed and exactness of the phase-contrast features: python -m benchmarks.phase_features"""
+
+from collections.abc import Callable
+from functools import partial
+
+import imageio.v3 as iio
+import numpy as np
+import tifffile
+from scipy import ndimage
+from skimage.feature import graycomatrix, graycoprops
+
+from benchmarks.timing import Timing, print_figure, print_speedup, real_data, timed
+from cellnb.measure.features import GREY_LEVELS, OFFSETS, PHASE_COLUMNS
+from cellnb.measure.geometry import measure_geometry
+from cellnb.measure.phase import feature_images, measure_appearance, measure_phase
+
+PIXEL_UM = 0.8708
+IN_SKIMAGE = (
+    *("contrast", "dissimilarity", "homogeneity", "energy"),
+    *("correlation", "mean", "variance", "entropy"),
+)
+
+
+def graycomatrix_loop(planes: dict[str, np.ndarray], labels: np.ndarray) -> np.ndarray:
+    """Return scikit-image's 8 of the 12 texture features, (cells, features, images, offsets).
+
+    Pixels outside the cell get a level of their own, which is dropped from the matrix.
+    """
+    distances = sorted({right for down, right in OFFSETS.values() if down == 0})
+    straight = (distances, [0, np.pi / 2])
+    diagonal = (np.sqrt(2) * np.array(distances), [np.pi / 4, 3 * np.pi / 4])
+    cells = []
+    for label, box in enumerate(ndimage.find_objects(labels), start=1):
+        if box is None:
+            continue
+        mask, by_image = labels[box] == label, []
+        for plane in planes.values():
+            inside = plane[box][mask].astype(float)
+            levels = np.full(mask.shape, GREY_LEVELS, np.uint8)
+            scaled = (inside - inside.min()) * GREY_LEVELS / (np.ptp(inside) or 1) + 1e-4
+            levels[mask] = np.minimum(scaled, GREY_LEVELS - 1)
+            both = [
+                graycomatrix(levels, *offsets, GREY_LEVELS + 1, symmetric=True)
+                for offsets in (straight, diagonal)
+            ]
+            matrices = np.stack(both, axis=-1)[:-1, :-1].reshape(GREY_LEVELS, GREY_LEVELS, -1, 4)
+            by_image.append([graycoprops(matrices, name).ravel() for name in IN_SKIMAGE])
+        cells.append(np.swapaxes(by_image, 0, 1))
+    return np.array(cells)
+
+
+def cp_measure_features(pixels: np.ndarray, labels: np.ndarray) -> int:
+    """Measure shape, intensity and texture with cp_measure, and count the features."""
+    from cp_measure.bulk import get_core_measurements
+
+    measure, scaled = get_core_measurements(), pixels / 65535
+    return sum(len(measure[name](labels, scaled)) for name in ("sizeshape", "intensity", "texture"))
+
+
+def nyxus_features(pixels: np.ndarray, labels: np.ndarray) -> int:
+    """Measure shape, intensity and texture with Nyxus on one thread, and count the features."""
+    from nyxus import Nyxus
+
+    families = ["*BASIC_MORPHOLOGY*", "*ALL_INTENSITY*", "*ALL_GLCM*"]
+    nyxus = Nyxus(families, n_feature_calc_threads=1, coarse_gray_depth=GREY_LEVELS)
+    table = nyxus.featurize(pixels.astype(np.uint32), labels.astype(np.uint32))
+    return table.select_dtypes("number").shape[1] - 1
+
+
+def _fields() -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    folder = real_data() / "usiigaci"
+    pixels = tifffile.imread(folder / "images" / "set01.tif")
+    labels = iio.imread(folder / "masks" / "set01.png").astype(np.int32)
+    copies = [np.where(labels > 0, labels + n * labels.max(), 0) for n in range(9)]
+    tiled = np.block([copies[:3], copies[3:6], copies[6:]])
+    return {"66 cells": (pixels, labels), "594 cells": (np.tile(pixels, (3, 3)), tiled)}
+
+
+def _per_feature(work: Callable[[], int]) -> Timing:
+    count, timing = work(), timed(work)
+    return Timing(timing.cpu / count, timing.wall / count)
+
+
+def speed() -> None:
+    """Time the features beside a graycomatrix loop, cp_measure and Nyxus."""
+    for size, (pixels, labels) in _fields().items():
+        planes, cells = (
+            feature_images(pixels.astype(np.float32), PIXEL_UM),
+            measure_geometry(labels),
+        )
+        measure_phase(pixels, labels, PIXEL_UM)
+        whole = timed(partial(measure_phase, pixels, labels, PIXEL_UM))
+        loop = timed(partial(graycomatrix_loop, planes, labels))
+        appearance = timed(partial(measure_appearance, planes, labels, cells, PIXEL_UM))
+        print_speedup(f"{size}: brightness and texture, graycomatrix loop", appearance, loop, 4)
+        print_speedup(f"{size}: all of measure_phase, graycomatrix loop", whole, loop)
+        ours = Timing(whole.cpu / len(PHASE_COLUMNS), whole.wall / len(PHASE_COLUMNS))
+        for name, peer in (("cp_measure", cp_measure_features), ("Nyxus", nyxus_features)):
+            theirs = _per_feature(partial(peer, pixels, labels))
+            print_speedup(f"{size}: per feature, {name}", ours, theirs, 2)
+
+
+def exactness() -> None:
+    """Compare with scikit-image on real cells, and change every pixel outside them."""
+    pixels, labels = _fields()["66 cells"]
+    table = measure_phase(pixels, labels, PIXEL_UM)
+    ours = np.stack([table.filter(like=f"texture_{name}__") for name in IN_SKIMAGE], axis=1)
+    theirs = graycomatrix_loop(feature_images(pixels.astype(np.float32), PIXEL_UM), labels)
+    gap = np.nanmax(np.abs(ours - theirs.reshape(ours.shape))[table["flags"] == ""])
+    print_figure(
+        "Haralick features, largest gap to scikit-image", f"{gap:.1e}", "equal", gap < 1e-9
+    )
+    noise = np.random.default_rng(0).integers(0, 65535, pixels.shape)
+    changed = measure_phase(np.where(labels > 0, pixels, noise), labels, PIXEL_UM)
+    grey = table[table["flags"] == ""].filter(regex="^texture.*__grey")
+    gap = np.nanmax((changed[grey.columns] - grey).abs())
+    print_figure("Grey Haralick features, change from outside pixels", f"{gap:g}", "0", gap == 0)
+
+
+if __name__ == "__main__":
+    exactness()
+    speed()

@@ -1,0 +1,138 @@
+"""Summarise called cells per culture: how many, how dense, which classes, and the trend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from natsort import natsort_keygen
+
+from cellnb.phenotype.cells import images_of, time_numbers
+from cellnb.phenotype.intervals import Estimate, clustered_spread
+from cellnb.phenotype.model import PhenotypeModel
+from cellnb.phenotype.shares import Shares, corrected_shares, trend
+
+TIMES = ("passage", "day")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Tables about the samples, each of which is one combination of the columns `keys`.
+
+    `samples` has a row per sample, `shares` per sample and class, and `trends` per class and
+    series of samples that differ only in `time`.
+    """
+
+    keys: list[str]
+    time: str | None
+    samples: pd.DataFrame
+    shares: pd.DataFrame
+    trends: pd.DataFrame
+
+    def names(self, table: pd.DataFrame) -> list[str]:
+        """Name the sample or series of each row of one of the tables, as "flask1, day 4"."""
+        keys = [key for key in self.keys if key in table]
+        return [
+            ", ".join(_named(key, row[key]) for key in keys if row[key]) or "all cells"
+            for _, row in table.iterrows()
+        ]
+
+
+def _named(key: str, value: str) -> str:
+    return f"{key} {value}" if value[0].isdigit() else value
+
+
+def sample_keys(images: pd.DataFrame) -> list[str]:
+    """Return the columns that tell samples apart: condition, culture or replicate, and time."""
+    culture = next((name for name in ("culture", "replicate") if name in images), None)
+    keys = [name for name in ("condition", culture, *TIMES) if name in images]
+    if culture and "condition" in keys:
+        condition = images["condition"]
+        if condition.nunique() == 1 or condition.equals(images[culture]):
+            keys.remove("condition")
+    return keys
+
+
+def per_area(amounts: pd.Series, images: pd.DataFrame) -> Estimate:
+    """Return the total of `amounts`, by image, over the images' `field_area`, with an interval."""
+    areas = images["field_area"].to_numpy(float)
+    values = amounts.reindex(images["image"], fill_value=0).to_numpy(float)
+    ratio = values.sum() / areas.sum()
+    errors = pd.Series((values - ratio * areas) / areas.sum()).groupby(images_of(images)).sum()
+    if len(errors) < 2 or np.isnan(ratio):
+        return Estimate(ratio, np.nan, np.nan)
+    spread = clustered_spread(errors.to_numpy(), errors.index)
+    reach = spread.quantile * np.sqrt(spread.covariance[0, 0])
+    return Estimate(ratio, max(ratio - reach, 0), ratio + reach)
+
+
+def _counts(cells: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
+    """Density is per million square units: cells per mm², or per megapixel."""
+    whole = cells[cells["excluded"] == ""]
+    density = per_area(whole.groupby("image")["frame_weight"].sum() * 1e6, images)
+    covered = per_area(cells[cells["covers"]].groupby("image")["area"].sum(), images)
+    return {
+        "images": len(images),
+        "cells": len(whole),
+        "cells_left_out": len(cells) - len(whole),
+        **density.named("density"),
+        **covered.named("area_fraction"),
+        "unlike_training": whole["unlike_training"].astype(float).mean(),
+    }
+
+
+def _shares(whole: pd.DataFrame, model: PhenotypeModel, seed: int) -> Shares:
+    return corrected_shares(
+        whole[model.score_columns].to_numpy(float),
+        images_of(whole),
+        model.classifiers[whole["classifier"].iloc[0]].reference,
+        weights=whole["frame_weight"].to_numpy(float),
+        seed=seed,
+    )
+
+
+def assess(
+    cells: pd.DataFrame, images: pd.DataFrame, model: PhenotypeModel, *, seed: int = 0
+) -> Assessment:
+    """Summarise cells that `model.classify` has called.
+
+    `images` has a row per image, those without cells too: `image`, `field_area` and its factors.
+    `cells` has `image`, `excluded`, `frame_weight`, `area`, and `covers`, which is true for what
+    counts towards the area fraction. A sample without whole cells gets no share.
+    """
+    images = images if "condition" in images else images.assign(condition="")
+    keys = sample_keys(images)
+    time = next((key for key in TIMES if key in keys and _varies(images[key])), None)
+    rows_of = cells.groupby("image").indices
+    samples, tables, found = [], [], []
+    for values, own in images.sort_values(keys, key=natsort_keygen()).groupby(keys, sort=False):
+        about = dict(zip(keys, values, strict=True))
+        inside = cells.iloc[[row for name in own["image"] for row in rows_of.get(name, [])]]
+        samples.append(about | _counts(inside, own))
+        if len(whole := inside[inside["excluded"] == ""]):
+            shares = _shares(whole, model, seed)
+            called = whole["call"].value_counts().reindex(model.classes, fill_value=0).to_numpy()
+            counted = {"phenotype": model.classes, "called": called}
+            table = pd.DataFrame(about | counted | {"called_share": called / len(whole)})
+            tables.append(table.join(shares.table()))
+            found.append(about | {"shares": shares})
+    columns = [*keys, "phenotype", "called", "called_share", "share", "share_low", "share_high"]
+    all_shares = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+    trends = _trends(pd.DataFrame(found), keys, time, model.classes) if time and found else []
+    all_trends = pd.concat(trends, ignore_index=True) if trends else pd.DataFrame()
+    return Assessment(keys, time, pd.DataFrame(samples), all_shares, all_trends)
+
+
+def _varies(times: pd.Series) -> bool:
+    return time_numbers(times).nunique() > 1
+
+
+def _trends(found: pd.DataFrame, keys: list[str], time: str, classes: list[str]) -> list:
+    found = found[time_numbers(found[time]).notna()]
+    others = [key for key in keys if key not in TIMES]
+    return [
+        pd.DataFrame(dict(zip(others, values, strict=True)) | {"phenotype": classes}).join(
+            trend(time_numbers(series[time]).to_numpy(), list(series["shares"]))
+        )
+        for values, series in found.groupby(others, sort=False)
+        if _varies(series[time])
+    ]

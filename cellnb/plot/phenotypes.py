@@ -1,0 +1,126 @@
+"""Figures about a phenotype classifier: its features, its ROC curves, its voters and raters."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from sklearn.metrics import roc_curve
+
+from cellnb.phenotype.cells import images_of
+from cellnb.phenotype.roc import auc, fit_binormal
+from cellnb.plot.images import draw_image
+from cellnb.plot.style import COLOURS, INK, MUTED, colours_for, panels, wrapped
+
+
+def image_panels(planes: Mapping[str, np.ndarray], pixel_size_um: float | None) -> Figure:
+    """Show the images that brightness and texture are measured on."""
+    figure, axes = panels(len(planes), height=2.9)
+    for ax, (name, plane) in zip(axes, planes.items(), strict=True):
+        draw_image(ax, plane, pixel_size_um=pixel_size_um, title=name)
+    return figure
+
+
+def feature_ranking(chosen: pd.DataFrame) -> Figure:
+    """Show the AUC of each feature's best variant, and which were pruned."""
+    figure, (ax,) = panels(height=0.9 + 0.165 * len(chosen))
+    names = chosen["column"].str.replace("__", ": ").str.replace("_", " ")
+    colours = np.where(chosen["kept"], COLOURS[0], "#C8C8C8")
+    ax.barh(names, chosen["auc"] - 0.5, left=0.5, color=colours)
+    ax.set(xlim=(0.5, 1), ylim=(len(chosen) - 0.4, -0.6), xlabel="AUC of the feature alone")
+    ax.tick_params(axis="y", labelsize=8, length=0)
+    keys = [
+        Patch(color=COLOURS[0], label="kept"),
+        Patch(color="#C8C8C8", label="repeats a better one"),
+    ]
+    ax.legend(handles=keys, loc="lower right")
+    return figure
+
+
+def _draw_roc(ax: Axes, cells: pd.DataFrame, name: str, colour: str) -> None:
+    positive, scores = (cells["phenotype"] == name).to_numpy(), cells[f"score_{name}"].to_numpy()
+    if np.isnan(area := auc(positive, scores)):
+        return
+    false, true, _ = roc_curve(positive, scores)
+    ax.plot(false, true, color=colour, label=f"{wrapped(name)}: AUC {area:.2f}")
+    if binormal := fit_binormal(positive, scores, images_of(cells)):
+        curve = binormal.curve()
+        ax.plot(curve["false_positive"], curve["true"], color=colour, linestyle="--", linewidth=1)
+        ax.fill_between(
+            *curve[["false_positive", "low", "high"]].to_numpy().T, color=colour, alpha=0.15, lw=0
+        )
+    called = (cells["call"] == name).to_numpy()
+    ax.plot(called[~positive].mean(), called[positive].mean(), "o", color=colour, mec=INK, ms=6)
+
+
+def roc_curves(groups: Mapping[str, pd.DataFrame], classes: list[str]) -> Figure:
+    """Show empirical and binormal curves, and the operating point, for each group of cells."""
+    columns = min(len(groups), 3)
+    figure, axes = panels(
+        len(groups),
+        columns=columns,
+        height=3.0 if columns > 2 else 3.8,
+        width=min(8, 4.2 * columns),
+    )
+    colours = colours_for(classes)
+    for ax, (title, cells) in zip(axes, groups.items(), strict=True):
+        ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.7, linestyle=":")
+        for name in classes[:1] if len(classes) == 2 else classes:
+            _draw_roc(ax, cells, name, colours[name])
+        ax.set(xlim=(-0.02, 1), ylim=(0, 1.02), aspect=1, title=wrapped(title))
+        ax.set(xlabel="1 − specificity", ylabel="sensitivity")
+        if labelled := [line for line in ax.lines[1:] if "AUC" in str(line.get_label())]:
+            ax.legend(labelled, [line.get_label() for line in labelled], loc="lower right")
+    return figure
+
+
+def agreement_plot(groups: Mapping[str, tuple[pd.DataFrame, float]], classes: list[str]) -> Figure:
+    """Show one voter's score against the other's.
+
+    Each group has a table with two columns of scores and `phenotype`, and the vote's threshold.
+    """
+    columns = min(len(groups), 3)
+    figure, axes = panels(
+        len(groups),
+        columns=columns,
+        height=3.0 if columns > 2 else 3.8,
+        width=min(8, 4.2 * columns),
+    )
+    colours = colours_for(classes)
+    for ax, (title, (cells, threshold)) in zip(axes, groups.items(), strict=True):
+        first, second = cells.columns[:2]
+        ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.7, linestyle=":")
+        if len(classes) == 2:
+            ax.axline((threshold, threshold), slope=-1, color=INK, linewidth=0.8)
+        shuffled = cells.sample(frac=1, random_state=0)
+        tints = shuffled["phenotype"].map(colours)
+        ax.scatter(shuffled[first], shuffled[second], c=tints, s=12, alpha=0.7, linewidths=0)
+        ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect=1, title=wrapped(title))
+        ax.set(xlabel=f"{first}: score for {wrapped(classes[0])}", ylabel=second)
+    class_legend(figure, {name: colours[name] for name in classes})
+    return figure
+
+
+def class_legend(figure: Figure, colours: Mapping[str, str]) -> None:
+    """Name the colours above a figure."""
+    handles = [Patch(color=colour) for colour in colours.values()]
+    names = [wrapped(name) for name in colours]
+    figure.legend(handles, names, loc="outside upper center", ncols=min(len(names), 5))
+
+
+def rater_plot(cells: pd.DataFrame, by_confidence: pd.DataFrame, first_class: str) -> Figure:
+    """Show the average phenotype scores, and the sensitivity in each confidence category."""
+    figure, (left, right) = panels(2)
+    left.hist(cells["phenotype_score"].dropna(), np.linspace(0, 1, 16), color=COLOURS[0])
+    left.set(xlabel=f"share of raters who did not say {wrapped(first_class)}", ylabel="cells")
+    value, low, high = by_confidence.filter(like="sensitivity").to_numpy(float).T
+    names = [
+        f"{wrapped(name, 11)}\n({count})"
+        for name, count in by_confidence[["confidence", "cells"]].to_numpy()
+    ]
+    right.errorbar(names, value, np.abs([value - low, high - value]), fmt="o", color=COLOURS[0])
+    right.set(ylim=(0, 1.03), ylabel="called as most raters did")
+    right.tick_params(axis="x", labelsize=7.5, rotation=90 * (len(names) > 5))
+    return figure

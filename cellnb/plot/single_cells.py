@@ -1,0 +1,68 @@
+"""Close-ups of single cells, all at one scale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cellnb.measure.tracing import borders_of
+from cellnb.plot.images import draw_image, draw_outlines
+from cellnb.plot.style import COLOURS, WIDTH, panels, wrapped
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    """A square of an image, and the mask of the cell at its centre."""
+
+    pixels: np.ndarray
+    mask: np.ndarray
+    pixel_size_um: float | None
+
+    @classmethod
+    def cut(
+        cls, pixels: np.ndarray, mask: np.ndarray, side_px: float, pixel_size_um: float | None
+    ) -> "CloseUp":
+        """Cut `side_px` around a cell, or more if it is larger; beyond the frame lies grey."""
+        spans = [np.flatnonzero(mask.any(axis=axis))[[0, -1]] for axis in (1, 0)]
+        side = round(max(side_px, *(1.1 * np.ptp(span) + 4 for span in spans)))
+        starts = [int(span.mean() - side / 2) for span in spans]
+        window = tuple(slice(max(start, 0), start + side) for start in starts)
+        beyond = [
+            (max(-start, 0), max(start + side - size, 0))
+            for start, size in zip(starts, mask.shape, strict=True)
+        ]
+        grey = np.pad(pixels[window], beyond, constant_values=np.median(pixels[window]))
+        return cls(grey, np.pad(mask[window], beyond), pixel_size_um)
+
+
+def draw_cell(
+    ax: Axes, cell: CloseUp, *, colour: str = COLOURS[1], title: str = "", scale_bar: bool = True
+) -> Axes:
+    """Show one cell with its outline."""
+    draw_image(ax, cell.pixels, pixel_size_um=cell.pixel_size_um, scale_bar=scale_bar)
+    ax.set_title(title, size=8)
+    return draw_outlines(ax, borders_of(cell.mask), colour=colour, linewidth=0.7)
+
+
+def cell_rows(
+    rows: Mapping[str, Sequence[tuple[CloseUp, str]]],
+    colours: Mapping[str, str] | None = None,
+    *,
+    columns: int = 6,
+) -> Figure:
+    """Show a named row of titled cells for each entry of `rows`."""
+    figure, axes = panels(len(rows) * columns, columns=columns, height=WIDTH / columns + 0.15)
+    for ax in axes:
+        ax.set_axis_off()
+    for index, (name, cells) in enumerate(rows.items()):
+        own, colour = axes[index * columns :], (colours or {}).get(name, COLOURS[1])
+        for place, (cell, title) in enumerate(cells[:columns]):
+            is_other_scale = cell.mask.shape != cells[place - 1][0].mask.shape
+            draw_cell(
+                own[place], cell, colour=colour, title=title, scale_bar=not place or is_other_scale
+            )
+        side = {"rotation": 90, "ha": "right", "va": "center", "transform": own[0].transAxes}
+        own[0].text(-0.05, 0.5, wrapped(name, 18), **side)  # type: ignore[arg-type]
+    return figure

@@ -1,0 +1,183 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#       jupytext_version: 1.19.8
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Which of my cells are which?
+#
+# :::{admonition} In short
+# :class: tip
+# - A classifier can only learn the classes that someone shows it. About 100 cells of each class
+#   are enough, and at two seconds a cell that is a quarter of an hour.
+# - The gallery takes a click or a key per cell, and saves each one at once.
+# - Most cells are drawn at random, and some are picked for being hard. Hard cells teach the
+#   classifier most, but only the random ones may judge it.
+# - A label belongs to a place in a photo, so it survives a new segmentation.
+# :::
+
+# %% tags=["parameters", "hide-input"]
+input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+output_dir = "results"  # Folder for the results and report.html
+classes = None  # Names of the classes, the one to report first. None: from the labels, or RS and SR
+rater = None  # Who is labelling. None: your login name
+uncertain_share = 0.3  # Share of the gallery's cells that are picked for being hard
+labels_path = None  # Labels that you already have: a table, or a folder of class masks
+label_column = (
+    None  # Column of labels_path, sample-sheet column or folder level that names the class
+)
+mask_path = None  # Folder of your own masks or ROI sets, named like their images
+pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
+folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
+stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
+exclude = []  # Images to leave out, and cells as image:label
+exclude_path = (
+    None  # Table of what to leave out, with the columns image and, for single cells, label
+)
+seed = 0  # Seed of all random draws
+n_jobs = -1  # Threads to use. -1: one per core
+scheduler = None  # Address of a Dask scheduler. None: this machine
+
+# %% tags=["hide-input"]
+from cellnb.run.step import start
+
+step = start("label_cells", globals())
+p = step.parameters
+
+# %% tags=["hide-input"]
+from cellnb.phenotype.raters import UNCERTAIN
+from cellnb.plot.single_cells import cell_rows
+from cellnb.plot.style import colours_for
+from cellnb.run.tasks.close_ups import CloseUps, some_cells
+from cellnb.run.tasks.gallery import show_gallery, write_launcher
+from cellnb.run.tasks.labelling import start_sitting
+from cellnb.run.tasks.labels import gather_labels, tell_labels
+from cellnb.run.tasks.measuring import Measurements, hand_over, open_study
+
+# %% [markdown]
+# ## The cells
+#
+# {cite:t}`mota2021` sort mesenchymal stem cells into two kinds. Rapidly self-renewing (RS) cells
+# are small spindles with a bright halo, and slowly replicating (SR) cells are large and flat. You
+# may name any two to nine `classes` of your own.
+#
+# Only whole cells are offered, since a cell that the frame cuts has no shape to judge. All are
+# shown at one scale, because size is part of the judgement.
+
+# %%
+study = open_study(step)
+hand_over(step, study)
+measured = Measurements(step, study, images=["grey"])
+whole = measured.cells[measured.cells["excluded"] == ""]
+close_ups = CloseUps(study.fields, whole)
+
+# %% tags=["hide-input"]
+if len(whole):
+    drawn = close_ups.rows({"drawn at random": some_cells(whole, seed=p.seed)})
+    step.show(cell_rows(drawn), "cells", "A few cells as a rater sees them.", report=False)
+
+# %% [markdown]
+# ## The labels so far
+#
+# Labels come from the gallery's own file, and from any table, class masks or folder names that you
+# give. In the example, seven simulated raters of falling skill have labelled every cell.
+#
+# Each label stores a fingerprint of its photo and the point deepest inside its cell. It goes to
+# whichever cell holds that point today, unless the area has changed by a factor of more than 1.8.
+# Then the cell has merged or split, and is no longer what the rater saw.
+
+# %%
+labels = gather_labels(step, measured)
+tell_labels(step, labels)
+
+# %% tags=["hide-input"]
+if len(labels.labelled):
+    by_class = {
+        name: some_cells(labels.labelled[labels.labelled["phenotype"] == name], seed=p.seed)
+        for name in labels.classes
+    }
+    figure = cell_rows(close_ups.rows(by_class), colours_for(labels.classes))
+    step.show(figure, "classes", "Labelled cells of each class, drawn at random.")
+
+# %% [markdown]
+# ## The gallery
+#
+# | Key | Button | Meaning |
+# |---|---|---|
+# | `1`, `2`, … | a class | The cell is of this class. |
+# | `s` | Skip | You cannot see it well. Give doubtful cells your best guess, or the classifier will seem better than it is. |
+# | `b` | Bad outline | It is debris, a fragment or two cells. It is left out until its outline changes. |
+# | `u` | Undo | Your last decision is taken out of the file. |
+#
+# Keys work while the cursor is in the box under the buttons. Every decision goes straight into
+# `label_cells/labels.csv` with your name, so stop when you like; the gallery resumes there. Raters
+# get the same random cells, and may work at the same time. None sees another's answer, or the
+# classifier's.
+#
+# Once two classes have five labels each, the `uncertain_share` of the cells are those that a quick
+# classifier of your labels finds hardest. They come from a pool of their own, so the random cells
+# stay a fair sample.
+
+# %%
+write_launcher(step)
+show_gallery(step, lambda: start_sitting(step, measured, labels), close_ups)
+
+# %% [markdown]
+# ## Where labelling fails
+#
+# The classes are two ends of a range, and between them careful people disagree. No classifier can
+# be shown to be right about such cells. A second rater on a hundred cells tells you how many there
+# are, and so how good a classifier can get.
+
+# %% tags=["hide-input"]
+disputed = labels.cells[labels.cells["confidence"] == UNCERTAIN]
+if len(disputed):
+    shown = some_cells(disputed, seed=p.seed)
+    votes = (1 - shown["phenotype_score"]).map("{:.0%} say ".format) + labels.classes[0]
+    step.show(
+        cell_rows(close_ups.rows({"disputed": shown.assign(votes=votes)}, "votes")),
+        "disputed",
+        f"For {len(disputed):,} cells, no class has more than 60 % of the raters.",
+    )
+elif labels.has_several_raters:
+    step.say("Every cell has a class that more than 60 % of its raters chose.")
+else:
+    step.say("No cell has two labels, so the raters' agreement is unknown.", report=False)
+
+# %% [markdown]
+# ## On your own data
+#
+# Without labels, the study outlines your cells and then says how to go on.
+#
+# ```bash
+# cellnb run phase-study -p input_path my-photos -p output_dir results -p classes "[spindle, flat]"
+# ```
+#
+# Open `results/label_cells/gallery.ipynb` in JupyterLab, set `rater`, and run all cells. It is this
+# notebook with your parameters filled in. When you have labelled enough, run the same command again.
+#
+# Labels that exist already can take the gallery's place, or be added to in it:
+#
+# | You have | Give | Notes |
+# |---|---|---|
+# | A table of cells | `labels_path` | Columns `image`, `phenotype`, and either `x` and `y` in pixels or `label`, the cell's number in its mask. `rater` and `drawn` are optional. |
+# | A table of images | `labels_path` | Columns `image` and `phenotype`. Every cell of an image gets its class. |
+# | Class masks | `labels_path` | A folder of masks named like the photos, painted 1 for the first of `classes`, 2 for the second; or a subfolder of masks for each class. |
+# | A folder or a sample-sheet column per class | `label_column` | For folders such as `spindle/flask1/photo.tif`, also set `folder_levels` to `[phenotype, culture]`. |
+#
+# Such labels count as randomly drawn. If you picked clear examples, add the column `drawn` with
+# any word but `random`, and label some random cells in the gallery as well.
+
+# %% tags=["hide-input"]
+step.finish()
