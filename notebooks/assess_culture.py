@@ -37,9 +37,7 @@ folder_levels = None  # What the subfolders stand for, outermost first. None: co
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
-exclude_path = (
-    None  # Table of what to leave out, with the columns image and, for single cells, label
-)
+exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 seed = 0  # Seed of all random draws
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine

@@ -31,12 +31,8 @@ input_path = None  # Your data, or an earlier output_dir. None: the simulated ex
 output_dir = "results"  # Folder for the results and report.html
 classes = None  # Names of the classes, the one to report first. None: from the labels, or RS and SR
 labels_path = None  # Labels that you already have: a table, or a folder of class masks
-label_column = (
-    None  # Column of labels_path, sample-sheet column or folder level that names the class
-)
-test_culture = (
-    None  # Culture kept for the final test. None: the last, or else a quarter of the images
-)
+label_column = None  # Column of labels_path, sample-sheet column or folder level that names the class
+test_culture = None  # Culture kept for the final test. None: the last, or else a quarter of the images
 folds = 5  # Folds of the cross-validation
 max_correlation = 0.8  # A feature that correlates more with a better one is dropped
 per_day = False  # Whether each culture day gets a classifier of its own
@@ -46,9 +42,7 @@ folder_levels = None  # What the subfolders stand for, outermost first. None: co
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
-exclude_path = (
-    None  # Table of what to leave out, with the columns image and, for single cells, label
-)
+exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 seed = 0  # Seed of all random draws
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -80,7 +74,7 @@ from cellnb.run.tasks.model_file import save_model, treatment_of
 #
 # Before anything is learnt, one culture is put away for the final test. Where true masks were
 # given, objects that match no true cell are left out, as in {cite:t}`mota2021`. With several
-# raters, a cell's class is the one that most of them chose.
+# raters, a cell's class is the one that most of them chose, and the earliest label breaks a tie.
 
 # %%
 study = open_study(step)
@@ -242,7 +236,10 @@ if labels.has_several_raters:
         "Left: average phenotype scores. Right: sensitivity in each category, with its 95 % "
         "interval and its number of cells. Every cell was called while held out.",
     )
-    step.show_table(by_rater, "How often each rater agrees with the majority of the others.")
+    step.show_table(
+        by_rater.rename(columns=lambda name: name.replace("_", " ")),
+        "How often each rater agrees with the majority of the others.",
+    )
     step.say(f"The {len(by_rater)} raters agree with a κ of {tell.with_interval(kappa)}.")
 else:
     step.say("No cell has two labels, so the raters' agreement is unknown.")

@@ -33,18 +33,14 @@ classes = None  # Names of the classes, the one to report first. None: from the 
 rater = None  # Who is labelling. None: your login name
 uncertain_share = 0.3  # Share of the gallery's cells that are picked for being hard
 labels_path = None  # Labels that you already have: a table, or a folder of class masks
-label_column = (
-    None  # Column of labels_path, sample-sheet column or folder level that names the class
-)
+label_column = None  # Column of labels_path, sample-sheet column or folder level that names the class
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
 folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
-exclude_path = (
-    None  # Table of what to leave out, with the columns image and, for single cells, label
-)
+exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 seed = 0  # Seed of all random draws
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine

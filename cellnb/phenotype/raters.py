@@ -26,22 +26,21 @@ def confidence_categories(classes: list[str]) -> list[str]:
     return [f"highly {first}", f"moderately {first}", UNCERTAIN, *rising]
 
 
-def _majority(votes: np.ndarray, classes: list[str]) -> np.ndarray:
-    is_tied = np.sum(votes == votes.max(axis=1, keepdims=True), axis=1) > 1
-    return np.where(is_tied, "", np.array(classes)[votes.argmax(axis=1)])
-
-
 def consensus(labels: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     """Return a row per cell: `phenotype`, `raters`, `phenotype_score` and `confidence`.
 
-    The phenotype is the most chosen class, and empty on a tie. The average phenotype score is the
-    share of raters who did not choose the first class. A cell is "highly" of a class that at
-    least 80 % chose, "moderately" above 60 %, and otherwise uncertain; one rater gives no category.
+    The phenotype is the most chosen class. The earliest label breaks a tie, since dropping disputed
+    cells would flatter a classifier. The average phenotype score is the share of raters who did not
+    choose the first class. A cell is "highly" of a class that at least 80 % chose, "moderately"
+    above 60 %, and otherwise uncertain; one rater gives no category.
     """
     table = count_votes(labels, classes)
     votes = table.to_numpy()
-    raters, majority = votes.sum(axis=1), _majority(votes, classes)
-    support = votes.max(axis=1) / raters
+    backing = labels.groupby([*CELL, "phenotype"])["rater"].transform("size")
+    ranked = labels.iloc[np.argsort(-backing.to_numpy(), kind="stable")].drop_duplicates(CELL)
+    majority = ranked.set_index(CELL)["phenotype"].reindex(table.index).to_numpy(str)
+    raters = votes.sum(axis=1)
+    support = votes.max(axis=1, initial=0) / raters
     confidence = np.select(
         [raters < 2, support >= 0.8, support > 0.6],
         ["", np.char.add("highly ", majority), np.char.add("moderately ", majority)],
@@ -81,9 +80,10 @@ def fleiss_kappa(labels: pd.DataFrame, classes: list[str]) -> Estimate:
 def rater_agreement(labels: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     """Return, per rater, the cells labelled and how often the others' majority agrees."""
     votes = count_votes(labels, classes).loc[pd.MultiIndex.from_frame(labels[CELL])].to_numpy()
-    own = labels["phenotype"].to_numpy(str)
-    others = _majority(votes - (own[:, None] == np.array(classes)), classes)
-    agrees = pd.Series(np.where(others == "", np.nan, own == others))
+    own = labels["phenotype"].to_numpy(str)[:, None] == np.array(classes)
+    others = votes - own
+    leading = others == others.max(axis=1, keepdims=True)
+    agrees = pd.Series(np.where(leading.sum(axis=1) > 1, np.nan, leading[own]))
     by_rater = agrees.groupby(labels["rater"].to_numpy())
     return by_rater.agg(cells="size", agrees_with_others="mean").rename_axis("rater").reset_index()
 

@@ -66,7 +66,10 @@ def hold_out(
 
     def of_cultures(names: list[str]) -> tuple[pd.Series, str]:
         is_test = table["field_group"].isin(table.loc[table["culture"].isin(names), "field_group"])
-        return is_test, f"culture{'s' * (len(names) > 1)} {', '.join(names)}"
+        named = [
+            name if name.lower().startswith("culture") else f"culture {name}" for name in names
+        ]
+        return is_test, " and ".join(named)
 
     cultures = natsorted(set(table["culture"].dropna()) - {""}) if "culture" in table else []
     if culture is not None:

@@ -25,9 +25,9 @@ def labels(*cells):
 
 
 def test_scores_and_the_five_categories():
-    given = labels("RRRRS", "RRS", "RRRSS", "RS", "RSSS", "SSS", "R")
+    given = labels("RRRRS", "RRS", "RRRSS", "SR", "RSSS", "SSS", "R")
     found = consensus(given, ["R", "S"]).sort_values("label")
-    assert list(found["phenotype"]) == ["R", "R", "R", "", "S", "S", "R"]
+    assert list(found["phenotype"]) == ["R", "R", "R", "S", "S", "S", "R"]
     assert list(found["phenotype_score"]) == pytest.approx([0.2, 1 / 3, 0.4, 0.5, 0.75, 1, 0])
     assert list(found["confidence"].unique()) == [*confidence_categories(["R", "S"]), ""]
     by_category = sensitivity_by_confidence(found.assign(call="R"), ["R", "S"])

@@ -173,7 +173,7 @@ def study(cultures, pure=False):
 def test_the_test_is_the_last_culture_or_else_some_images():
     assert hold_out(study(3))[1] == "culture 10"
     assert hold_out(study(3), culture="8")[1] == "culture 8"
-    assert hold_out(study(2, pure=True))[1] == "cultures a9, b9"
+    assert hold_out(study(2, pure=True))[1] == "culture a9 and culture b9"
     is_test, phrase = hold_out(table := study(1))
     assert phrase == "10 images"
     assert not set(table["image"][is_test]) & set(table["image"][~is_test])

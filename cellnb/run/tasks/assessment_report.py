@@ -126,6 +126,4 @@ def tell_trends(step: Step, assessment: Assessment, classes: list[str]) -> None:
         step.say(f"No culture shows a clear trend by {assessment.time}; a small one may be hidden.")
         return
     clear = [f"{name} in {culture}, {slope}" for culture, name, slope in table[is_clear].to_numpy()]
-    step.answer(
-        f"Clear trends, in percentage points per {assessment.time}: {'; '.join(clear[:MOST_NAMED])}."
-    )
+    step.answer(f"Clear trends, in points per {assessment.time}: {'; '.join(clear[:MOST_NAMED])}.")

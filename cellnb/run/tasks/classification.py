@@ -54,7 +54,7 @@ def split_cells(step: Step, measured: Measurements, labels: Labels) -> Split:
         f"{p.folds} folds keep {kept_whole} whole."
         + (f" The {len(parts[1]):,} cells of {test_name} are kept for the test." * bool(len(test)))
     )
-    if not test_name.startswith("culture"):
+    if not test_name.lower().startswith("culture"):
         step.flag(
             "No culture could be set aside, so the figures hold for new images of these cultures "
             "and may be too good for a new one. Name each image's culture, and label at least two."
@@ -85,8 +85,10 @@ def interval_column(table: pd.DataFrame, name: str, spec: str = ".2f") -> list[s
 
 def fold_table(summary: pd.DataFrame) -> pd.DataFrame:
     """Lay out `summarise_folds` as the paper's Table 9, with a column per classifier."""
-    text = summary["auc"].map("{:.3f}".format) + summary["auc_sd"].map(" ± {:.3f}".format)
-    named = summary.assign(text=text.str.replace(" ± nan", "").replace("nan", "–"))
+    text = summary["auc"].map("{:.3f}".format) + summary["auc_sd"].map(
+        "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{:.2f}".format
+    )
+    named = summary.assign(text=text.str.replace(r".±.nan", "", regex=True).replace("nan", "–"))
     table = named.pivot_table(
         "text", ["trained_on", "tested_on"], "classifier", "first", sort=False
     )

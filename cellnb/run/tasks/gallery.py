@@ -2,9 +2,10 @@
 
 import html
 import io
-import os
+import operator
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +85,8 @@ class Gallery(widgets.VBox):
 
     def _typed(self, change: Any) -> None:
         """Act on the new keys. The box is never cleared, as that would race with the typing."""
-        added = change.new[len(os.path.commonprefix([change.old, change.new])) :]
-        for key in added.lower():
+        kept = len(list(takewhile(bool, map(operator.eq, change.old, change.new))))
+        for key in change.new[kept:].lower():
             if key in self._actions and not self._do(self._actions[key]):
                 break
 

@@ -42,7 +42,7 @@ class Labels:
 
     @property
     def labelled(self) -> pd.DataFrame:
-        """The rows of `cells` for which most raters chose one class."""
+        """The rows of `cells` that have a class."""
         return self.cells[self.cells["phenotype"] != ""]
 
     @property
@@ -179,15 +179,10 @@ def tell_labels(step: Step, labels: Labels) -> None:
         step.answer(how_to_label(step, labels))
         return
     counts, raters = labels.counts(), labels.given["rater"].nunique()
-    step.save_table(LABELLED_FILE, labels.cells[labels.cells["raters"] > 0])
+    step.save_table(LABELLED_FILE, labels.labelled)
     step.show_table(counts, "Labelled cells of each class, by how they were drawn.")
     status = labels.rows.drop_duplicates([*CELL, "status"])["status"].value_counts()
-    tied = int(((labels.cells["raters"] > 0) & (labels.cells["phenotype"] == "")).sum())
-    extras = {
-        "were skipped": status.get(SKIPPED),
-        "have a bad outline": status.get(BAD_OUTLINE),
-        "split the raters evenly and have no class": tied,
-    }
+    extras = {"were skipped": status.get(SKIPPED), "have a bad outline": status.get(BAD_OUTLINE)}
     step.say(
         f"{len(labels.labelled):,} of {(labels.cells['excluded'] == '').sum():,} usable cells have "
         f"a class, from {raters} rater(s) or source(s)."

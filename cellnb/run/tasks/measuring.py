@@ -136,7 +136,7 @@ def measure_field(
         "cells": table.iloc[:, : first + 1],
         "values": table.iloc[:, first:].to_numpy(np.float32),
         "field_area": pixels.size * (field.pixel_size_um or 1) ** 2,
-        "fingerprint": f"px-{_fingerprint(pixels)[:16]}",  # the prefix keeps it text in a spreadsheet
+        "fingerprint": f"px-{_fingerprint(pixels)[:16]}",  # the prefix keeps it text in Excel
     }
 
 

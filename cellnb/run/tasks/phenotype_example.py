@@ -43,7 +43,7 @@ def new_cultures(seed: int) -> Iterator[tuple[dict[str, str], SimulatedField]]:
 
 
 def true_shares(classes: list[str]) -> pd.DataFrame | None:
-    """Return the shares that the new cultures were drawn with, if `classes` are the simulated ones."""
+    """Return the shares that the new cultures were drawn with; None for other classes."""
     if classes != list(CLASSES):
         return None
     rows = [
