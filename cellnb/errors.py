@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """An input or parameter cannot be used. The message names the cause and the remedy."""
+
+
+class NotebookError(Exception):
+    """A notebook stopped before its end. `details` holds its traceback."""
+
+    def __init__(self, message: str, details: str = "") -> None:
+        super().__init__(message)
+        self.details = details
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

@@ -1,55 +1,110 @@
 """The `cellnb` command. Heavy imports wait until they are needed, so that help is quick."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
 import cellnb
-from cellnb.errors import InputError
+from cellnb.errors import InputError, NotebookError
 from cellnb.run.catalogue import NOTEBOOKS, WORKFLOWS
 
 SOME_INPUT_FAILED = 3
+HELP_OF_RUN = f"""Run a workflow or one notebook, and leave report.html in output_dir.
+
+\b
+Workflows: {", ".join(WORKFLOWS)}
+Notebooks: {", ".join(list(NOTEBOOKS)[:3])},
+  {", ".join(list(NOTEBOOKS)[3:6])},
+  {", ".join(list(NOTEBOOKS)[6:])}
+
+`cellnb run TARGET --help` lists a target's parameters. The exit status is 0 for success, 1 for
+an error, and {SOME_INPUT_FAILED} if the run finished without some files that could not be read.
+"""
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(cellnb.__version__)
 def main() -> None:
-    """Cell-shape phenotyping from notebooks. Start with: cellnb run shape-study"""
-    for stream in (sys.stdout, sys.stderr):  # a console may lack θ or a user's letters
+    """Cell-shape phenotyping from notebooks. To try it: cellnb run shape-study"""
+    for stream in (sys.stdout, sys.stderr):  # a console may lack θ, or a user's letters
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 
-@main.command()
-@click.argument("target")
+@contextmanager
+def _one_message(traceback: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if traceback:
+            click.echo(getattr(error, "details", ""), err=True)
+            raise
+        if isinstance(error, InputError | NotebookError):
+            raise click.ClickException(str(error)) from None
+        if isinstance(error, OSError):
+            remedy = "Fix that and run again: finished work is kept."
+            raise click.ClickException(f"{error}. {remedy}") from None
+        raise click.ClickException(f"{error!r}. Add --traceback to see where.") from None
+
+
+@main.command(help=HELP_OF_RUN, add_help_option=False)
+@click.argument("target", required=False)
 @click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
 @click.option("-f", "study", type=click.Path(path_type=Path), help="Read parameters from YAML.")
-@click.option("--notebooks", type=click.Path(path_type=Path), help="Run your own copies.")
+@click.option(
+    "--notebooks", type=click.Path(path_type=Path), help="Run your copies in this folder."
+)
 @click.option("--dry-run", is_flag=True, help="Say what was found, and stop.")
 @click.option("--traceback", is_flag=True, help="Show where an error arose.")
+@click.option("-h", "--help", "wants_help", is_flag=True, help="Show this message and exit.")
 def run(
-    target: str,
+    target: str | None,
     pairs: tuple[tuple[str, str], ...],
     study: Path | None,
     notebooks: Path | None,
     dry_run: bool,
     traceback: bool,
+    wants_help: bool,
 ) -> None:
-    """Run a workflow or one notebook, and leave report.html in output_dir."""
-    from cellnb.run import execution, study_file, workflows
+    if target is None:
+        click.echo(click.get_current_context().get_help())
+        sys.exit(0 if wants_help else 2)
+    from cellnb.run import study_file, workflows
 
-    try:
-        given: dict[str, Any] = study_file.read_study(study) if study else {}
+    with _one_message(traceback):
+        if wants_help:
+            click.echo(workflows.parameter_help(target, notebooks))
+            return
+        given = study_file.read_study(study) if study else {}
         plan = workflows.plan(target, given | dict(pairs), notebooks)
+        click.echo("\n".join(workflows.describe(plan)))
         if dry_run:
             return
-        sections = []
+        blocks = []
         for section in workflows.run(plan):
-            click.echo(f"{section.notebook}: done in {section.seconds:.0f} s")
-            sections.append(section)
-    except (InputError, OSError, execution.NotebookError) as error:
-        if traceback:
-            click.echo(getattr(error, "details", ""), err=True)
-            raise
-        raise click.ClickException(str(error)) from None
+            click.echo(f"Finished {section.notebook}.")
+            blocks += section.blocks
+    for kind, opening in (("answer", ""), ("flag", "Check: "), ("failure", "Failed: ")):
+        for text in dict.fromkeys(block.text for block in blocks if block.kind == kind):
+            click.echo(f"\n{opening}{text}", err=kind == "failure")
+    click.echo(f"\nReport: {plan.parameters.output_dir / 'report.html'}")
+    if any(block.kind == "failure" for block in blocks):
+        sys.exit(SOME_INPUT_FAILED)
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path, file_okay=False))
+@click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
+def init(folder: Path, pairs: tuple[tuple[str, str], ...]) -> None:
+    """Start a study in FOLDER: the notebooks and a commented study.yml.
+
+    With -p input_path IMAGES, or if FOLDER holds images, it also drafts a sample sheet.
+    No existing file is changed.
+    """
+    from cellnb.run.new_study import start_study
+
+    with _one_message():
+        for line in start_study(folder, dict(pairs)):
+            click.echo(line)

@@ -12,19 +12,11 @@ import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
-from cellnb.errors import InputError
+from cellnb.errors import InputError, NotebookError
 from cellnb.run import lock
 from cellnb.run.ledger import PRIVATE, Ledger
 from cellnb.run.parameters.cells import assigned_names
 from cellnb.run.sections import Section, read_section
-
-
-class NotebookError(Exception):
-    """A notebook stopped before its end."""
-
-    def __init__(self, message: str, details: str = "") -> None:
-        super().__init__(message)
-        self.details = details
 
 
 class _OwnKernel(AsyncKernelManager):

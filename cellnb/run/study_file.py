@@ -63,7 +63,7 @@ def _values(root: yaml.MappingNode) -> dict[str, Any]:
     return given
 
 
-def draft_study(values: dict[str, str]) -> str:
+def draft_study(values: dict[str, Any]) -> str:
     """Write a study file with `values` set and every other parameter commented out."""
     lines = [
         "# Run this study with: cellnb run shape-study -f study.yml (or phase-study)",

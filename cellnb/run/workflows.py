@@ -8,8 +8,18 @@ from typing import Any
 from cellnb.errors import InputError, suggest
 from cellnb.run import execution
 from cellnb.run.catalogue import NOTEBOOKS, WORKFLOWS, notebook_folder
-from cellnb.run.parameters.model import Parameters, validate
-from cellnb.run.sections import Section
+from cellnb.run.parameters.actin import Actin
+from cellnb.run.parameters.model import Parameters, cell_line, validate
+from cellnb.run.sections import Section, current_sections, latest_study
+
+# The notebook that a shape study starts with, by what its input holds.
+FIRST_FOR = {
+    "images": "segment_fluorescence",
+    "masks": "measure_shapes",
+    "outlines": "measure_shapes",
+    "table": "select_features",
+}
+LABELLED_CELLS = "label_cells/labelled_cells.csv"
 
 
 @dataclass(frozen=True)
@@ -19,23 +29,36 @@ class Plan:
     notebooks: list[Path]
     parameters: Parameters
 
-    @property
-    def unused(self) -> list[str]:
-        """The given parameters that belong to other notebooks only."""
-        used = {name for path in self.notebooks for name in execution.declared_parameters(path)}
-        return sorted(self.parameters.model_fields_set - used)
-
 
 def plan(target: str, given: Mapping[str, Any], folder: Path | None = None) -> Plan:
     """Plan a workflow or a single notebook, from `folder` or else from those that ship."""
-    if target not in WORKFLOWS and target not in NOTEBOOKS:
-        hint = suggest(target, [*WORKFLOWS, *NOTEBOOKS])
-        raise InputError(f"There is no workflow or notebook '{target}'. {hint}")
-    parameters = validate(given)
-    if parameters.input_path is not None and not parameters.input_path.exists():
-        raise InputError(f"input_path '{parameters.input_path}' does not exist.")
-    names = WORKFLOWS.get(target, [target])
-    return Plan([(folder or notebook_folder()) / f"{name}.ipynb" for name in names], parameters)
+    names, parameters = _notebooks_of(target), validate(given)
+    path = parameters.input_path
+    if path is not None and not path.exists():
+        raise InputError(f"input_path '{path}' does not exist.")
+    if path is not None and len(names) > 1:
+        names = names[_first_needed(names, path) :]
+    if path is not None and names == ["assess_culture"] and parameters.model_path:
+        before, measured_with = _measuring_for(parameters.model_path, path)
+        names, parameters = [*before, *names], validate({**measured_with, **given})
+    return Plan(_paths(names, folder), parameters)
+
+
+def describe(plan: Plan) -> list[str]:
+    """Say what the input holds and what will run."""
+    from cellnb.run.tasks.survey import describe_input
+
+    names = [path.stem for path in plan.notebooks]
+    on_cultures = list(NOTEBOOKS).index(names[0]) >= list(NOTEBOOKS).index("segment_phase")
+    if on_cultures:
+        from cellnb.run.tasks.phase import LEVELS
+
+        lines = describe_input(plan.parameters, levels=LEVELS)
+    else:
+        lines = describe_input(plan.parameters)
+    if unused := sorted(plan.parameters.model_fields_set - set(_declared(plan.notebooks))):
+        lines.append(f"These notebooks have no use for: {', '.join(unused)}.")
+    return [*lines, f"Notebooks: {', '.join(names)}. Results go to {plan.parameters.output_dir}."]
 
 
 def run(plan: Plan) -> Iterator[Section]:
@@ -46,3 +69,58 @@ def run(plan: Plan) -> Iterator[Section]:
         for notebook in plan.notebooks:
             yield execution.execute(notebook, values, output_dir)
             values["input_path"] = str(output_dir)
+            if notebook.stem == "label_cells" and not (output_dir / LABELLED_CELLS).exists():
+                return  # its answer says how to label
+
+
+def parameter_help(target: str, folder: Path | None = None) -> str:
+    """List a target's parameters with their defaults."""
+    declared = _declared(_paths(_notebooks_of(target), folder))
+    lines = [cell_line(name).replace("  # ", "\n      ", 1) for name in declared]
+    return "\n  ".join([f"Parameters of {target}, set with -p NAME VALUE:\n", *lines])
+
+
+def _notebooks_of(target: str) -> list[str]:
+    if target not in WORKFLOWS and target not in NOTEBOOKS:
+        hint = suggest(target, [*WORKFLOWS, *NOTEBOOKS])
+        raise InputError(f"There is no workflow or notebook '{target}'. {hint}")
+    return WORKFLOWS.get(target, [target])
+
+
+def _paths(names: list[str], folder: Path | None) -> list[Path]:
+    return [(folder or notebook_folder()) / f"{name}.ipynb" for name in names]
+
+
+def _declared(notebooks: list[Path]) -> list[str]:
+    return list(dict.fromkeys(n for path in notebooks for n in execution.declared_parameters(path)))
+
+
+def _measuring_for(model_path: Path, path: Path) -> tuple[list[str], dict[str, Any]]:
+    """Name the notebooks and settings that turn an input into cells for a shape classifier."""
+    from cellnb.io.kinds import input_kind
+    from cellnb.run.tasks.classifiers import find_classifier, read_classifier
+
+    if (found := find_classifier(model_path)) is None:
+        return [], {}
+    measuring = WORKFLOWS["shape-study"][:2]
+    first = FIRST_FOR.get(input_kind(path))
+    if first not in measuring:
+        return [], {}
+    # A model file may set how cells are measured, and nothing else.
+    stored = read_classifier(found).measured_with
+    settings = {name: value for name, value in stored.items() if name in Actin.model_fields}
+    return measuring[measuring.index(first) :], settings
+
+
+def _first_needed(names: list[str], path: Path) -> int:
+    """Skip the notebooks whose work the input already holds."""
+    from cellnb.io.kinds import input_kind
+
+    kind = input_kind(path)
+    if kind == "run":  # go on from its first result, which the user may have corrected
+        done = latest_study(current_sections(path))
+        first = next((k for k, name in enumerate(names) if name in done), None)
+        if first is None:
+            raise InputError(f"'{path}' is an output_dir in which none of {names} has finished.")
+        return min(first + 1, len(names) - 1)
+    return names.index(FIRST_FOR[kind]) if FIRST_FOR[kind] in names else 0

@@ -70,9 +70,7 @@ def assess_samples(classifier: Classifier, scored: pd.DataFrame) -> pd.DataFrame
 def _assess(classifier: Classifier, cells: pd.DataFrame) -> dict[str, Any]:
     replicates = classifier.a.replicates + classifier.b.replicates
     freedom = max(replicates - 2, 3)
-    spread = classifier.held_out_spread
-    if classifier.verdict == "no replicates":
-        spread = np.hypot(spread, ASSUMED_SPREAD)
+    spread = classifier.margins.spread
     # The last term is the error of the held-out margin itself.
     trained_cells = classifier.a.cells + classifier.b.cells
     error = np.sqrt(spread**2 + 1 / len(cells) + (spread**2 / replicates + 1 / trained_cells))

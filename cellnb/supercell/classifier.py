@@ -71,6 +71,11 @@ class Classifier(_Stored):
         return self.z_scores(values) @ np.array(self.normal) + self.offset
 
     @property
+    def margins(self) -> planning.Margins:
+        """Where new replicates fall along the normal."""
+        return planning.Margins(self.held_out_margin, self.held_out_spread)
+
+    @property
     def score_sd(self) -> float:
         """The SD of scores from cell to cell, within a replicate."""
         covariance = (np.array(self.a.covariance) + np.array(self.b.covariance)) / 2
@@ -86,10 +91,10 @@ def make_classifier(
     measured_with: Mapping[str, Any] | None = None,
 ) -> Classifier:
     """Gather the result of `compare_pair` and its row of the comparisons into a classifier."""
-    plane, margins = result["plane"], planning.describe_margins(result["held_out"])
+    plane, replicated = result["plane"], pair.level == "replicate"
+    margins = planning.describe_margins(result["held_out"], replicated=replicated)
     pair = pair.only(plane["metrics"])
     z = scaling(pair.a.values, pair.b.values)
-    replicated = pair.level == "replicate"
     classes, between = [], []
     for side, within in zip((pair.a, pair.b), pair.within_samples(), strict=True):
         means = z.z_scores(side.unit_means() if replicated else side.values.mean(0, keepdims=True))

@@ -1,7 +1,6 @@
 """The whole comparison: the paper's numbers, and the verdict that holds for new replicates."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from cellnb.parallel import parallel_map
-from cellnb.supercell import held_out, planning, power, rotation, wording
+from cellnb.supercell import held_out, power, rotation, wording
+from cellnb.supercell.classifier import make_classifier
 from cellnb.supercell.effects import effect_sizes
 from cellnb.supercell.pairs import Pair, make_pairs
+from cellnb.supercell.per_pair import plan_pair
 from cellnb.supercell.selection import STABLE, rank, select
 from cellnb.supercell.settings import Settings
 from cellnb.supercell.study import prepare
 
-POOLED_SUPERCELL_SIZE = 10
 CHOSEN_BY_USER = "chosen by you"
 
 PAPER_COLUMNS = [
@@ -39,13 +39,11 @@ def compare(
     control: str | None = None,
     pool_by: Sequence[str] = (),
     compare_within: str | None = None,
-    pooled_supercell_size: int = POOLED_SUPERCELL_SIZE,
-    target_accuracy: float = planning.TARGET_ACCURACY,
     n_jobs: int = -1,
     scheduler: str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Compare conditions in a table of cells: a row per pair, as in comparisons.csv.
+    """Compare conditions in a table of cells: a row per pair, as in comparisons.csv and plan.csv.
 
     `different` is the verdict, from replicates; `held_out_accuracy` is what to expect in a new
     replicate; `finding` says both in words. `metrics`, `normal`, `training_accuracy` and
@@ -53,7 +51,7 @@ def compare(
     Other keywords are those of `Settings`.
 
     `attrs` holds the `notes` on the table, the `features` used, each metric's `effects` (as
-    records) and the `methods` paragraph.
+    records), each pair's `classifiers` (as saved in JSON) and the `methods` paragraph.
     """
     chosen = Settings(seed=seed, **settings)
     study = prepare(
@@ -65,22 +63,23 @@ def compare(
         factors=[*pool_by, *([compare_within] if compare_within else [])],
     )
     pairs = make_pairs(study, control=control, pool_by=pool_by, compare_within=compare_within)
-    jobs = [(pair, settings_for(pair, chosen, pooled_supercell_size), None) for pair in pairs]
-    task = partial(compare_pair, tests=count_tests(pairs), target_accuracy=target_accuracy)
-    results = list(parallel_map(task, jobs, n_jobs=n_jobs, scheduler=scheduler))
+    task = partial(compare_pair, settings=chosen, tests=count_tests(pairs))
+    results = list(parallel_map(task, pairs, n_jobs=n_jobs, scheduler=scheduler))
     comparisons = comparison_table(results, chosen)
+    jobs = [
+        (pair, make_classifier(pair, result, row, unit=study.unit))
+        for pair, result, (_, row) in zip(pairs, results, comparisons.iterrows(), strict=True)
+    ]
+    plans = parallel_map(partial(plan_pair, settings=chosen), jobs, n_jobs=n_jobs)
+    comparisons = comparisons.assign(**pd.DataFrame([plan["row"] for plan in plans]))
     comparisons.attrs = {
         "notes": study.notes + study.cautions,
         "features": study.metrics,
         "effects": stacked(results, "effects").to_dict("records"),
+        "classifiers": [classifier.model_dump() for _, classifier in jobs],
         "methods": wording.methods(comparisons, chosen, len(study.metrics)),
     }
     return comparisons
-
-
-def settings_for(pair: Pair, settings: Settings, pooled_supercell_size: int) -> Settings:
-    """Give pooled groups their own supercell size."""
-    return replace(settings, supercell_size=pooled_supercell_size) if pair.pooled else settings
 
 
 def count_tests(pairs: Sequence[Pair]) -> int:
@@ -89,16 +88,17 @@ def count_tests(pairs: Sequence[Pair]) -> int:
 
 
 def compare_pair(
-    job: tuple[Pair, Settings, Sequence[str] | None],
+    pair: Pair,
     *,
+    settings: Settings,
     tests: int = 1,
-    target_accuracy: float = planning.TARGET_ACCURACY,
+    own_choices: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, Any]:
-    """Do everything for one pair, given its settings and perhaps the user's choice of metrics.
+    """Do everything for one of `tests` pairs. `own_choices` maps a pair's title to its metrics.
 
     Returns its `row`, the `plane` to classify with, its `held_out` replicates and its `effects`.
     """
-    pair, settings, own_choice = job
+    settings, own_choice = settings.for_pair(pair.pooled), (own_choices or {}).get(pair.title)
     found = select(pair.a.values, pair.b.values, pair.metrics, settings, chances=pair.chances())
     outcome, best = found.outcome, found.best
     assert best is not None
@@ -121,29 +121,19 @@ def compare_pair(
         "folds": len(folds),
         "fallback_folds": int((folds["outcome"] != STABLE).sum()),
         "chosen_in_folds": [f"{m} {s:.0%}" for m, s in held_out.choice_shares(held).items()],
-        **_design_figures(pair, held, settings, tests, target_accuracy),
+        "detectable_effect_sd": _detectable_effect(pair, settings, tests),
     }
     return {"row": row, "plane": best.to_dict(), "held_out": held, "effects": effect_sizes(pair)}
 
 
-def _design_figures(
-    pair: Pair, held: pd.DataFrame, settings: Settings, tests: int, target_accuracy: float
-) -> dict[str, float]:
+def _detectable_effect(pair: Pair, settings: Settings, tests: int) -> float:
     if pair.level != "replicate":
-        names = ["detectable_effect_sd", "replicate_spread", "accuracy_ceiling"]
-        return dict.fromkeys([*names, "cells_for_accuracy", "replicates_for_power"], np.nan)
+        return np.nan
+    alpha = settings.alpha / tests  # what Holm's method asks of the strongest pair
     pilot = power.describe_pilot(pair)
-    margins = planning.describe_margins(held)
-    test = {"power": settings.target_power, "seed": settings.seed}
-    return {
-        "detectable_effect_sd": power.detectable_effect(
-            pilot, alpha=settings.alpha / tests, **test
-        ),
-        "replicate_spread": pilot.spread,
-        "accuracy_ceiling": margins.accuracy(np.inf),
-        "cells_for_accuracy": margins.cells_needed(target_accuracy),
-        "replicates_for_power": power.replicates_needed(pilot, alpha=settings.alpha, **test),
-    }
+    return power.detectable_effect(
+        pilot, alpha=alpha, power=settings.target_power, seed=settings.seed
+    )
 
 
 def comparison_table(results: Sequence[dict[str, Any]], settings: Settings) -> pd.DataFrame:

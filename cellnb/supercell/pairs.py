@@ -146,7 +146,7 @@ def make_pairs(
             groups = {}
             for level, found in natsorted(cells.iloc[rows].groupby(factor).indices.items()):
                 name = level if factor == "condition" else f"all {level}"
-                if len(pool_by) > 1 and _in_other_factor(cells, level, factor, pool_by):
+                if factor != "condition" and _in_other_factor(cells, level, factor, pool_by):
                     name = f"all {factor} {level}"
                 name += f" ({stratum})" if stratum else ""
                 if level and len(chosen := rows[found]) >= 2:

@@ -1,12 +1,18 @@
-"""How many cells a new sample needs for a right call, from the held-out replicates' margins."""
+"""How many cells and replicates the next experiment needs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-TARGET_ACCURACY = 0.95
+from cellnb.supercell import power
+from cellnb.supercell.pairs import Pair
+from cellnb.supercell.settings import Settings
+
+MODEST_EFFECT_SD = 0.5
+LEAST_REPLICATES = 3  # with two, one failed well ends the experiment
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,41 @@ class Margins:
         )
 
 
-def describe_margins(held: pd.DataFrame) -> Margins:
-    """Summarise the table of `held_out.hold_out`."""
+def describe_margins(held: pd.DataFrame, *, replicated: bool) -> Margins:
+    """Summarise the table of `held_out.hold_out`. Unseen wells are assumed to differ a little."""
     mean = held.groupby("side")["margin"].mean().mean()
     variance = ((held["margin"] - mean) ** 2).sum() / (len(held) - 1)
-    return Margins(float(mean), float(np.sqrt(max(variance - (1 / held["cells"]).mean(), 0))))
+    between = max(variance - (1 / held["cells"]).mean(), 0)
+    unseen = 0 if replicated else power.ASSUMED_SPREAD**2
+    return Margins(float(mean), float(np.sqrt(between + unseen)))
+
+
+def plan(
+    pair: Pair, margins: Margins, verdict: str, settings: Settings
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Return the counts that the next experiment needs, and the power of each design tried.
+
+    The effect to plan for is the one in the settings, or else the pilot's, or a modest one if
+    the pilot has established none. The design is the fewest replicates, then the fewest cells.
+    """
+    pilot = power.describe_pilot(pair)
+    if settings.planned_effect_sd:
+        effect, source = settings.planned_effect_sd, "as asked"
+    elif verdict != "inconclusive" and pilot.effect_sd > 0:
+        effect, source = pilot.effect_sd, "as seen here"
+    else:
+        effect, source = MODEST_EFFECT_SD, "a modest effect, since none was established here"
+    table = power.power_table(pilot, effect, alpha=settings.alpha, seed=settings.seed)
+    sound = (table["power"] >= settings.target_power) & (table["replicates"] >= LEAST_REPLICATES)
+    enough = table[sound].reset_index(drop=True).reindex([0])
+    counts = {
+        "cells_for_accuracy": margins.cells_needed(settings.target_accuracy),
+        "accuracy_ceiling": margins.accuracy(np.inf),
+        "replicates_for_accuracy": margins.replicates_needed(settings.target_accuracy, pilot.cells),
+        "replicate_spread": pilot.spread,
+        "planned_effect_sd": effect,
+        "planned_effect_source": source,
+        "replicates_for_power": float(enough.at[0, "replicates"]),
+        "cells_per_replicate": float(enough.at[0, "cells_per_replicate"]),
+    }
+    return counts, table

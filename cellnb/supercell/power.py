@@ -112,19 +112,3 @@ def power_table(pilot: Pilot, effect_sd: float, *, alpha: float, seed: int = 0) 
             error = np.sqrt(_variance_of_difference(pilot.spread, (count, count), cells))
             rows.append((count, cells, np.mean(thresholds <= effect_sd / error)))
     return pd.DataFrame(rows, columns=["replicates", "cells_per_replicate", "power"])
-
-
-def replicates_needed(pilot: Pilot, *, alpha: float, power: float, seed: int = 0) -> float:
-    """Count the replicates per condition, of the pilot's size, that find the pilot's effect.
-
-    NaN if 24 are not enough, as when the pilot shows no more than noise.
-    """
-
-    def enough(count: int) -> bool:
-        error = np.sqrt(_variance_of_difference(pilot.spread, (count, count), pilot.cells))
-        thresholds = _thresholds(pilot, (count, count), alpha, seed)
-        return bool(np.mean(thresholds <= pilot.effect_sd / error) >= power)
-
-    if pilot.effect_sd == 0:
-        return np.nan
-    return next(filter(enough, REPLICATE_COUNTS), np.nan)

@@ -47,7 +47,7 @@ def prepare(
     min_cells: int = MIN_CELLS,
 ) -> Study:
     """Find the design and the metrics in a table, and leave out the cells that cannot be used."""
-    notes: list[str] = []
+    notes: list[str] = list(table.attrs.get("notes", []))
     cautions: list[str] = []
     sources = _design_columns(table, condition_column, replicate_column, factors, notes)
     cells = pd.DataFrame(index=pd.RangeIndex(len(table)))

@@ -15,8 +15,6 @@ from cellnb.supercell.sampling import add_cells, scaling
 from cellnb.supercell.settings import Settings
 from cellnb.supercell.solver import DIMENSIONS, fit_svms
 
-REPEATS = 200
-LARGEST_SUPERCELL = 15
 TABLE_SUPERCELL_SIZE, TABLE_TRAINING_CELLS = 5, 90  # the point of the map that Table 1 quotes
 MOST_TRAINING_CELLS = 2000
 MOST_TEST_CELLS = 2000
@@ -37,8 +35,8 @@ def subsample(
     settings: Settings,
     *,
     sizes: Sequence[int] | None = None,
-    largest_supercell: int = LARGEST_SUPERCELL,
-    repeats: int = REPEATS,
+    largest_supercell: int = 15,
+    repeats: int = 200,
 ) -> pd.DataFrame:
     """Map stability and accuracy over training cells per class and supercell size.
 

@@ -1,0 +1,58 @@
+"""`cellnb init`: a folder with the notebooks, a study file and a drafted sample sheet."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from cellnb.errors import InputError
+from cellnb.io.atomic import atomic_path
+from cellnb.io.kinds import input_kind
+from cellnb.io.tables import write_table
+from cellnb.run.catalogue import NOTEBOOKS, notebook_folder
+from cellnb.run.parameters.model import validate
+from cellnb.run.study_file import draft_study
+from cellnb.run.tasks.survey import draft_sheet
+
+SHEET = "samples.csv"
+
+
+def start_study(folder: Path, given: Mapping[str, str]) -> Iterator[str]:
+    """Write what is missing in `folder`, and yield a line on each thing written or kept."""
+    parameters = validate(given)
+    values = parameters.model_dump(mode="json", exclude_unset=True)
+    for name in given:
+        if isinstance(path := getattr(parameters, name), Path):
+            values[name] = _seen_from(folder, path)
+    source = parameters.input_path
+    if source is None:
+        with suppress(InputError):  # an empty or new folder
+            source = folder if input_kind(folder) in ("images", "masks") else None
+    if source is not None and input_kind(source) in ("images", "masks"):
+        sheet = draft_sheet(parameters, source, folder)
+        yield _create(folder / SHEET, partial(write_table, sheet))
+        values["input_path"] = SHEET
+    text = draft_study({"output_dir": "results"} | values)
+    yield _create(folder / "study.yml", lambda path: path.write_text(text, encoding="utf-8"))
+    for name in NOTEBOOKS:
+        shipped = notebook_folder() / f"{name}.ipynb"
+        _create(folder / "notebooks" / shipped.name, partial(shutil.copyfile, shipped))
+    yield f"The notebooks are in {folder / 'notebooks'}; any that were there already are unchanged."
+    yield f"Edit them if you like, then: cellnb run shape-study -f {folder / 'study.yml'}"
+
+
+def _create(path: Path, write: Callable[[Path], object]) -> str:
+    if path.exists():
+        return f"Kept your {path}."
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as draft:
+        write(draft)
+    return f"Wrote {path}."
+
+
+def _seen_from(folder: Path, path: Path) -> str:
+    if path.is_absolute():
+        return path.as_posix()
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
