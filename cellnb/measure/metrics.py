@@ -140,3 +140,8 @@ SHAPE_METRICS: dict[str, Metric] = {
     ),
 }
 # fmt: on
+
+
+def names_in(category: Category) -> list[str]:
+    """List the metrics of one category."""
+    return [name for name, metric in SHAPE_METRICS.items() if metric.category == category]

@@ -110,6 +110,14 @@ def render(plan: FieldPlan) -> tuple[np.ndarray, np.ndarray, Scene]:
     return *photograph(cells, FIELD_SHAPE, np.random.default_rng([*plan.seed, 1])), scene
 
 
+def render_broad_contact() -> tuple[np.ndarray, np.ndarray]:
+    """Return the actin and nuclei images of two spread cells that lie side by side."""
+    rng = np.random.default_rng(3)
+    centres = np.array([[120, 100], [120, 140]])
+    pair = [draw_cell(Build(spread=3), rng).placed(at, 1 / PIXEL_SIZE_UM) for at in centres]
+    return photograph(pair, (240, 240), rng)
+
+
 def example_outlines(seed: int = 0) -> pd.DataFrame:
     """Return the true outlines of the example's single cells, without rendering any image.
 

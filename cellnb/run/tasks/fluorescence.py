@@ -1,0 +1,167 @@
+"""The batch of `segment_fluorescence`: outline every field, and save masks and overlays."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import fields as dataclass_fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from cellnb.errors import InputError
+from cellnb.io.fields import Field, read_nuclei, read_plane
+from cellnb.io.outlines import outline_table, outlines_by_cell, write_outlines
+from cellnb.io.wording import some_of
+from cellnb.measure.curves import signed_area
+from cellnb.measure.shapes import cells_of
+from cellnb.measure.tracing import labels_from
+from cellnb.plot.snake_stages import Shown, overlay
+from cellnb.run.parameters.model import Parameters
+from cellnb.run.step import Step
+from cellnb.run.tasks.masks import save_mask
+from cellnb.run.tasks.shapes import outlines_file
+from cellnb.segment.fluorescence import Outlined, outline_objects
+from cellnb.segment.regions import Region
+from cellnb.segment.snake import Snake
+from cellnb.simulate.actin import PIXEL_SIZE_UM, example_plan, render
+
+SHOWN_PER_REASON = 4
+CROWDED_SHARE = 0.5  # of a field, covered by objects that were left out
+
+
+def settings_of(p: Parameters) -> dict[str, Any]:
+    """Pick the keywords of `segment_fluorescence` out of a notebook's parameters."""
+    snake = {f.name: getattr(p, f"snake_{f.name}") for f in dataclass_fields(Snake)}
+    snake["spacing_px"] = tuple(snake["spacing_px"])
+    return {"snake": Snake(**snake), "min_area_um2": p.min_area_um2, "threshold_sd": p.threshold_sd}
+
+
+def outline_field(field: Field, **settings: Any) -> dict[str, Any]:
+    """The task for `Step.map`. Single cells have the first labels, and those left out the rest."""
+    pixels = read_plane(field)
+    try:
+        found = outline_objects(pixels, field.pixel_size_um, nuclei=read_nuclei(field), **settings)
+    except InputError as error:
+        return {"problem": f"{field.path}: {error}"}
+    left_out = [outline for _, outline in found.left_out]
+    outlines = {k: o.round(3) for k, o in enumerate([*found.cells.values(), *left_out], start=1)}
+    labels = labels_from({label: outlines[label] for label in found.cells}, pixels.shape)
+    return {
+        "points": outline_table(outlines),
+        "reasons": [""] * len(found.cells) + [reason for reason, _ in found.left_out],
+        "labels": labels,
+        "overlay": overlay(pixels, labels, left_out),
+    }
+
+
+def first_with_cells(
+    fields: Sequence[Field], settings: dict[str, Any]
+) -> tuple[Shown, dict[str, Any]]:
+    """Return a field to show the steps on, and the settings that find a single cell in it.
+
+    If none of a few fields has one, it is a simulated field with the default settings.
+    """
+    for field in fields[:: max(len(fields) // 4, 1)]:
+        pixels, size = read_plane(field), field.pixel_size_um
+        if min(pixels.shape) >= 16:
+            found = outline_objects(pixels, size, nuclei=read_nuclei(field), **settings)
+            if found.cells:
+                return Shown(field.name, pixels, size, found), settings
+    pixels = render(example_plan()[0])[0]
+    found = outline_objects(pixels, PIXEL_SIZE_UM)
+    return Shown("a simulated field", pixels, PIXEL_SIZE_UM, found), settings_of(Parameters())
+
+
+def most_indented(regions: Sequence[Region], found: Outlined) -> Region:
+    """Return the patch of the single cell that fills the least of its convex hull."""
+    cell = min(
+        map(shapely.Polygon, found.cells.values()), key=lambda c: c.area / c.convex_hull.area
+    )
+    point = shapely.get_coordinates(cell.point_on_surface())[0]
+
+    def gap(region: Region) -> float:
+        return np.abs(np.argwhere(region.inside) + region.origin - point).sum(axis=1).min()
+
+    return min(regions, key=gap)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What outlining a study leaves in memory.
+
+    `objects` has a row for everything found: `image`, `label` and why it is `excluded`, if it is.
+    `left_out` has close-ups of the first few objects that each reason removed.
+    """
+
+    fields: list[Field]
+    objects: pd.DataFrame
+    left_out: list[Shown]
+
+
+def outline_study(step: Step, fields: Sequence[Field], settings: dict[str, Any]) -> Batch:
+    """Outline every field, and save its mask, outlines and overlay. Corrected masks are kept."""
+    done, rows, close_ups, corrected, crowded = [], [], [], [], []
+    shown = Counter[str]()
+    results = step.map(outline_field, fields, label="outlining", **settings)
+    for field, result in zip(fields, results, strict=True):
+        if "problem" in result:
+            step.failed(result["problem"])
+            continue
+        outlines = outlines_by_cell(result["points"].assign(image=""))[1]
+        left_out = [pair for pair in zip(result["reasons"], outlines, strict=True) if pair[0]]
+        kept = dict.fromkeys(range(1, len(outlines) - len(left_out) + 1), "")
+        with step.writing(outlines_file(field.name)) as path:
+            write_outlines(result["points"][result["points"]["label"] <= len(kept)], path)
+        labels, edited = save_mask(step, field, result["labels"])
+        if edited:
+            corrected.append(field.name)
+            kept = {cell.label: cell.excluded for cell in cells_of(labels)}
+            left_out = [pair for pair in left_out if not _redrawn(pair[1], labels)]
+            result["overlay"] = overlay(read_plane(field), labels, [o for _, o in left_out])
+        with step.writing(f"overlays/{field.name}.jpg") as path:
+            path.write_bytes(result["overlay"].tobytes())
+
+        reasons = kept | dict(enumerate((why for why, _ in left_out), max(kept, default=0) + 1))
+        rows += [(field.name, label, reason) for label, reason in reasons.items()]
+        if sum(signed_area(outline) for _, outline in left_out) > CROWDED_SHARE * labels.size:
+            crowded.append(field.name)
+        for reason, outline in left_out:
+            shown[reason] += 1
+            if shown[reason] <= SHOWN_PER_REASON:
+                whole = Shown(
+                    reason,
+                    read_plane(field),
+                    field.pixel_size_um,
+                    Outlined({}, [(reason, outline)]),
+                )
+                close_ups.append(whole.around(outline))
+        done.append(field)
+    if not done:
+        raise InputError("No image could be outlined. Each must be at least 16 pixels a side.")
+    if corrected:
+        step.say(f"Your corrected masks were kept and used for {some_of(corrected)}.")
+    if crowded:
+        step.flag(f"Fields mostly covered by cells that had to be left out: {some_of(crowded)}.")
+    objects = pd.DataFrame(rows, columns=["image", "label", "excluded"])
+    return Batch(done, objects.astype({"image": "str", "label": int, "excluded": "str"}), close_ups)
+
+
+def _redrawn(outline: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell whether the user has drawn cells over most of an object that was left out."""
+    under = labels[labels_from({1: outline}, labels.shape) > 0]
+    return np.count_nonzero(under) > under.size / 2
+
+
+def tell_counts(step: Step, objects: pd.DataFrame, fields: Sequence[Field]) -> None:
+    """Say how many cells were kept and left out, and what told single cells from touching ones."""
+    counts = objects["excluded"].value_counts()
+    reasons = ", ".join(f"{why} ({count:,})" for why, count in counts.items() if why)
+    text = f"{counts.get('', 0):,} single cells were outlined in {len(fields):,} field(s)."
+    (step.say if counts.get("", 0) else step.flag)(f"{text} Left out: {reasons or 'none'}.")
+    if bare := sum(field.nuclei is None for field in fields):
+        step.flag(
+            f"{bare:,} field(s) have no nuclear stain, so touching cells were told by shape alone. "
+            "Pairs in broad contact pass as one cell: look at the overlays."
+        )
