@@ -18,7 +18,7 @@ from cellnb.measure.phase import measure_phase
 from cellnb.run.ledger import PRIVATE, Ledger
 from cellnb.run.step import Step
 from cellnb.run.tasks.exclusions import mark_excluded
-from cellnb.run.tasks.fields import FIELDS_FILE, _fingerprint, earlier_fields, find_fields
+from cellnb.run.tasks.fields import FIELDS_FILE, earlier_fields, find_fields, fingerprint
 from cellnb.run.tasks.masks import mask_files, save_mask
 from cellnb.run.tasks.phase import (
     LEVELS,
@@ -136,7 +136,7 @@ def measure_field(
         "cells": table.iloc[:, : first + 1],
         "values": table.iloc[:, first:].to_numpy(np.float32),
         "field_area": pixels.size * (field.pixel_size_um or 1) ** 2,
-        "fingerprint": f"px-{_fingerprint(pixels)[:16]}",  # the prefix keeps it text in Excel
+        "fingerprint": f"px-{fingerprint(pixels)[:16]}",  # the prefix keeps it text in Excel
     }
 
 
