@@ -57,7 +57,8 @@ def split_channel(stem: str, named: Sequence[str] = ()) -> tuple[str, str]:
     """
     own = "|".join(map(re.escape, named))
     for words in filter(None, [own, f"{_CELLS}|{_NUCLEI}|{_FILTERS}", _NUMBERED]):
-        if found := list(re.finditer(rf"(?<![a-z])(?:{words})(?!\d)(?![a-z]{{3}})", stem, re.I)):
+        pattern = rf"(?<![a-z])(?:(?:w|ch?)\d+[ _-]?)?(?:{words})(?!\d)(?![a-z]{{3}})"
+        if found := list(re.finditer(pattern, stem, re.I)):
             last = found[-1]
             return (stem[: last.start()] + stem[last.end() :]).strip(" _-."), last[0].lower()
     return stem, ""

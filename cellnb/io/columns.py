@@ -83,7 +83,8 @@ def merge_spellings(values: pd.Series) -> tuple[pd.Series, list[str]]:
     text = as_text(values)
     spellings = defaultdict(list)
     for name in text.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
-        spellings[" ".join(unicodedata.normalize("NFKC", name).casefold().split())].append(name)
+        plain = re.sub("[\x00\u200b\ufeff]", "", unicodedata.normalize("NFKC", name))
+        spellings[" ".join(plain.casefold().split()).removesuffix(".")].append(name)
     chosen, notes = dict[str, str](), []
     for names in spellings.values():
         chosen |= dict.fromkeys(names, best := " ".join(names[0].split()))

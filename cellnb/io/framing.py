@@ -44,7 +44,7 @@ def find_header(rows: list[list[str]]) -> Header:
     below = [i for i in range(at + 1, len(rows)) if filled[i]][:2]
     if len(below) == 2 and not _has_numbers(rows[below[0]]) and _has_numbers(rows[below[1]]):
         second = rows[below[0]]
-        if all(_UNIT.fullmatch(cell) for cell in second[1:]):
+        if all(_UNIT.fullmatch(cell) or cell.lower() in {"unit", "units"} for cell in second):
             names = [_with_unit(name, unit) for name, unit in zip(names, second, strict=False)]
             names += rows[at][len(names) :]
             return Header(_completed(names, rows[below[1] :]), rows[at], below[0] + 1)

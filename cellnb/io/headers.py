@@ -19,18 +19,9 @@ _TEXT_NAMES = {
 _DESIGN_NAMES = {
     *("dose", "concentration", "time", "timepoint", "hour", "hours", "date", "age", "week"),
     *("scene", "series", "site", "field", "fov", "slice", "frame", "channel", "ch", "slide"),
-    *(
-        "run",
-        "fold",
-        "seed",
-        "pixelsize",
-        "magnification",
-        "type",
-        "section",
-        "position",
-        "frameweight",
-    ),
+    *("run", "fold", "seed", "pixelsize", "magnification", "type", "section", "position"),
 }
+_BOOKKEEPING = {"frameweight", "fieldarea", "pixelcount"}  # in cellnb's own tables of cells
 _IDENTIFIER = re.compile(
     r"^(metadata|parent|file name|path name|url|execution time|module error|unnamed|image) |"
     r"\b(id|uuid|uid|idx)\b|\b(object|image|group|cell|roi|track|table|row) (number|no|nr|index)\b|"
@@ -68,11 +59,18 @@ def holds_names(name: object) -> bool:
     return role_name(name) in _TEXT_NAMES or "metadata" in _words(name).split()
 
 
+def describes_sample(name: object) -> bool:
+    """Tell whether a column says where cells came from, in names or in numbers such as a dose."""
+    return holds_names(name) or role_name(name) in _DESIGN_NAMES
+
+
 def why_not_a_feature(name: object) -> str:
     """Say why a column of this name cannot describe a cell's shape, or return an empty string."""
     words = _words(name)
-    if holds_names(name) or role_name(name) in _DESIGN_NAMES:
+    if describes_sample(name):
         return "describes the sample"
+    if plain_name(name) in _BOOKKEEPING:
+        return "bookkeeping"
     if _IDENTIFIER.search(words):
         return "an identifier"
     if _POSITION.search(words):

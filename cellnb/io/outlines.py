@@ -11,7 +11,7 @@ import shapely
 from cellnb.errors import InputError
 from cellnb.io.columns import as_text, merge_spellings, optional_column
 from cellnb.io.folders import folder_factors, list_files
-from cellnb.io.headers import holds_names
+from cellnb.io.headers import describes_sample
 from cellnb.io.listing import list_study
 from cellnb.io.pairing import image_stem
 from cellnb.io.rois import ROI_SUFFIXES, holds_rois, read_rois
@@ -199,7 +199,7 @@ def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     elif table["label"].dtype.kind not in "iu":
         whole = as_text(table["label"]).str.fullmatch(r"\d{1,9}").all()
         table["label"] = table["label"].astype(int) if whole else table["label"].factorize()[0] + 1
-    keys = [name for name in table if name == "label" or holds_names(name)]
+    keys = [name for name in table if name == "label" or describes_sample(name)]
     order = optional_column(table, *_ORDER_NAMES)
     if order and not table.duplicated([*keys, order]).any():
         table = table.sort_values([*keys, order], kind="stable", ignore_index=True)
@@ -222,11 +222,11 @@ def _one_key_per_cell(table: pd.DataFrame, described: list[str], path: Path) -> 
     cells = table[starts]
     if 3 * len(cells) > len(table):
         raise InputError(
-            f"{path} does not list each cell's points together and in order. Sort it by cell, or "
-            "add a column 'point' that numbers them."
+            f"{path} does not list each cell's points together and in order. Give all of a "
+            "cell's rows the same names, and sort by cell or number them in a column 'point'."
         )
     images = cells["image"]
-    design = [name for name in described if holds_names(name)]
+    design = [name for name in described if describes_sample(name)]
     for name in design:
         if (cells[name].groupby(images).nunique() > 1).any():
             images = cells[name] + "_" + images

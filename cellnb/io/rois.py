@@ -50,6 +50,7 @@ def write_rois(cells: dict[int, list[np.ndarray]], path: Path) -> None:
                     whole if (whole == points).all() else points, name=name
                 )
                 roi.roitype = _TYPES.POLYGON
+                roi.right, roi.bottom = np.ceil(points.max(axis=0)).astype(int).tolist()
                 member = zipfile.ZipInfo(f"{name}.roi")
                 archive.writestr(member, roi.tobytes(), zipfile.ZIP_DEFLATED)
 

@@ -27,6 +27,12 @@ def is_sample_sheet(head: pd.DataFrame) -> bool:
     if column is None or optional_column(head, "label", "x") or len(feature_columns(head)) > 2:
         return False
     files = as_text(head[column]).str.lower()
+    if (
+        feature_columns(head)
+        and not optional_column(head, "scene")
+        and files.duplicated().mean() > 0.3
+    ):
+        return False
     endings = (*IMAGE_FORMATS, *ROI_SUFFIXES)
     return plain_name(column) in _FILE_NAMES[:3] or bool(files.str.endswith(endings).any())
 

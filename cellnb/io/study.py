@@ -16,7 +16,7 @@ from cellnb.io import channels
 from cellnb.io.calibration import calibrate
 from cellnb.io.columns import merge_spellings
 from cellnb.io.fields import GREY, Field, Source, file_sha256
-from cellnb.io.folders import list_files
+from cellnb.io.folders import design_folders, list_files
 from cellnb.io.images import IMAGE_FORMATS, check_scene, read_scenes
 from cellnb.io.listing import Entry, Listing, choose_channel_files, list_study
 from cellnb.io.pairing import attach_masks, pair_files, plain_stem
@@ -74,7 +74,10 @@ def find_study(
     if not views:
         raise InputError(" ".join(listing.problems[:3]) or f"{path} holds no field to analyse.")
     study = Study([], sheet=listing.sheet, notes=listing.notes, problems=listing.problems)
-    _add_fields(study, views, stack_axis)
+    # Below a folder, a field keeps its name whatever is added later, and so its corrected mask.
+    parents = [view.entry.path.absolute().parent for view in views]
+    root = Path(os.path.commonpath(parents)) if listing.sheet else listing.root.absolute()
+    _add_fields(study, views, root, stack_axis)
     if nuclei_path is not None:
         _add_nuclei(study, nuclei_path)
     if listing.masks:
@@ -96,6 +99,7 @@ def _open_entries(listing: Listing) -> list[_View]:
         except InputError as error:
             listing.problems.append(str(error))
             continue
+        own = sum(not (scene.problem or scene.belongs_elsewhere) for scene in scenes)
         if entry.scene:
             scene_counts[entry.path] = len(scenes)
         for index in _chosen_scenes(entry, scenes):
@@ -103,7 +107,7 @@ def _open_entries(listing: Listing) -> list[_View]:
                 raise InputError(f"{listing.sheet} lists {entry.path} twice. Remove one row.")
             try:
                 check_scene(entry.path, scenes[index])
-                views[entry.path, index] = _View(entry, index, scenes[index], len(scenes))
+                views[entry.path, index] = _View(entry, index, scenes[index], own)
             except InputError as error:
                 listing.problems.append(str(error))
     unlisted = [
@@ -159,9 +163,8 @@ def _without_merged_tiles(views: list[_View], listing: Listing) -> list[_View]:
     return [view for view in views if not is_tile(view)]
 
 
-def _add_fields(study: Study, views: list[_View], stack_axis: str | None) -> None:
+def _add_fields(study: Study, views: list[_View], root: Path, stack_axis: str | None) -> None:
     hashed = cache(file_sha256)
-    root = Path(os.path.commonpath([view.entry.path.absolute().parent for view in views]))
     for view, name in zip(views, _names(views, root), strict=True):
         entry, scene = view.entry, view.scene
         try:
@@ -201,7 +204,8 @@ def _names(views: list[_View], root: Path) -> list[str]:
     """Name each scene after its path, so that the name is safe and unique on any file system."""
     places = [(view.entry.path.absolute().relative_to(root), view.index) for view in views]
     names = [
-        safe_name(*path.parent.parts, plain_stem(path)) + (f"_s{index + 1}" * (view.siblings > 1))
+        safe_name(*design_folders(path, Path()), plain_stem(path))
+        + (f"_s{index + 1}" * (view.siblings > 1))
         for view, (path, index) in zip(views, places, strict=True)
     ]
     counts = Counter(re.sub(r"_t\d+$", "", name).casefold() for name in names)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
-SATURATED_SHARE = 0.005  # of all pixels, at the brightest value
+SATURATED_SHARE = 0.015  # of all pixels, at the brightest value
 CONFLUENT_SHARE = 0.6  # of the field, covered by cells
 _FINE_PX, _COARSE_PX = 1.0, 3.0  # the two scales at which edges are compared
 _LARGEST_SIDE_PX = 2048
@@ -26,16 +26,18 @@ def field_quality(pixels: np.ndarray) -> dict[str, float]:
     fine = cv2.GaussianBlur(image, (0, 0), _FINE_PX)
     coarse = cv2.GaussianBlur(image, (0, 0), _COARSE_PX)
     small = coarse[::2, ::2]
-    detail = np.abs(small - cv2.GaussianBlur(small, (0, 0), _COARSE_PX))
-    detail = detail[6:-6, 6:-6] if min(detail.shape) > 24 else detail
+    detail, smoother = _detail(small)
     blocks = cv2.resize(detail, (12, 12), interpolation=cv2.INTER_AREA)
     emptiest, fullest = np.percentile(blocks, 15), blocks.max()
-    # White noise leaves a ninth as much cell-sized detail as it does pixel-sized detail.
-    noise = min(emptiest, np.abs(image - fine)[::3, ::3].mean() / 5)
+    # The emptiest parts show the noise, unless cells fill them too. Noise, however grainy, fades
+    # at larger scales; if the detail does not, the pixel-sized grain is the only measure of it.
+    fades = _detail(smoother[::2, ::2])[0].mean() < 0.6 * detail.mean()
+    noise = emptiest if fades else min(emptiest, np.abs(image - fine)[::3, ::3].mean() / 5)
     strongest, brightest = np.percentile(detail, 99.9), pixels.max()
+    can_be_clipped = strongest > 0 or brightest in {255, 4095, 16383, 65535}
     return {
         "brightness": float(np.percentile(small, 99.9)),
-        "saturated": float(np.mean(pixels == brightest)) if brightest > 0 else 0.0,
+        "saturated": float(np.mean(pixels == brightest)) if can_be_clipped else 0.0,
         "structure": float(strongest / (4.5 * noise + 1e-3 * strongest)) if strongest else 0.0,
         "evenness": float(emptiest / fullest) if fullest else 0.0,
         "blur_px": _edge_width(fine, coarse),
@@ -48,17 +50,18 @@ def field_flags(quality: pd.DataFrame) -> pd.DataFrame:
     `quality` has a row per field: `field_quality`, `pixel_size_um` and the share `covered` by
     cells. Blur is judged against the sharper fields of the study, and against a fixed width.
     """
-    blank = quality["structure"] < 2
+    only_shading = (quality["evenness"] > 0.6) & (quality["blur_px"] > 4)
+    blank = (quality["structure"] < 2) | only_shading
     pixel_um = quality["pixel_size_um"].astype(float)
-    blur = quality["blur_px"] * pixel_um.fillna(1.0)
+    blur = np.hypot(quality["blur_px"], _FINE_PX) * pixel_um.fillna(1.0)
     sharp = blur[~blank].quantile(0.25)
-    too_wide = (quality["blur_px"] > 3.5) & (blur > pixel_um.isna() * 2.0 + 2.5)
+    too_wide = (quality["blur_px"] > 3.5) & (blur > np.where(pixel_um.isna(), 4.5, 2.5))
     covered = (quality["covered"] > CONFLUENT_SHARE) | (quality["evenness"] > 0.3)
     return pd.DataFrame(
         {
             "blank": blank,
             "saturated": quality["saturated"] > SATURATED_SHARE,
-            "blurred": ~blank & (too_wide | ((blur > 1.8 * sharp) & (quality["blur_px"] > 2))),
+            "blurred": ~blank & (too_wide | (blur > 1.7 * sharp)),
             "confluent": ~blank & covered,
         }
     )
@@ -87,6 +90,13 @@ def shares_differ(counts: pd.Series, totals: pd.Series, *, gap: float = 0.1) -> 
     share = counts.sum() / totals.sum()
     statistic = ((counts - share * totals) ** 2 / (totals * share * (1 - share))).sum()
     return bool(chdtrc(len(totals) - 1, statistic) < 0.01)
+
+
+def _detail(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the size of what smoothing takes away, clear of the frame, and what it leaves."""
+    smooth = cv2.GaussianBlur(image, (0, 0), _COARSE_PX)
+    detail = np.abs(image - smooth)
+    return detail[6:-6, 6:-6] if min(detail.shape) > 24 else detail, smooth
 
 
 def _edge_width(fine: np.ndarray, coarse: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """PNG, JPEG and BMP, through Pillow. Their dpi describes a page, never the specimen."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from PIL import Image
 from cellnb.errors import InputError
 from cellnb.io.scene import Position, Scene
 from cellnb.limits import MAX_PLANE_PIXELS
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit holds
 
 
 def scenes(path: Path) -> list[Scene]:

@@ -1,14 +1,21 @@
 """TIFF of every kind (plain, ImageJ, OME, big, compressed, pyramidal), through tifffile."""
 
+import json
+import logging
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from math import prod
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
+from cellnb.io.formats import ome
 from cellnb.io.scene import Position, Scene
+from cellnb.io.wording import some_of
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # `_problem` tells the user
 
 _UNITS_UM = {
     **dict.fromkeys(["µm", "μm", "um", r"\u00b5m", r"\u03bcm", "micron", "microns"], 1.0),
@@ -21,62 +28,86 @@ _UNITS_UM = {
 }
 _COARSEST_UM = 20.0  # anything coarser is a screen's or a printer's resolution: 1,200 dpi is 21 µm
 _AXES = {"T": "T", "Z": "Z", "C": "C", "E": "C", "Y": "Y", "X": "X"}
+_INCOMPLETE = "some of its planes are missing. Copy it again, with any files that it links to."
 _SCENE_AXES = "RM"  # stage positions and mosaic tiles
 
 
 def scenes(path: Path) -> list[Scene]:
     """Describe each series. Pyramid levels and thumbnails are not scenes."""
-    with tifffile.TiffFile(path) as tiff:
-        images = _ome_images(tiff)
+    with _open(path) as (tiff, links):
         found = []
-        for number, series, _ in _series(tiff):
-            ome = images[number] if series.kind == "ome" and number < len(images) else None
-            spacing, source = _ome_spacing(ome) if ome is not None else _tag_spacing(tiff, series)
-            found.append(
-                Scene(
-                    sizes=_sizes(tiff, series),
-                    name=series.name,
-                    channel_names=_channel_names(tiff, series, ome),
-                    spacing=spacing,
-                    spacing_source=source,
-                    problem=_problem(tiff, series),
-                    belongs_elsewhere=_home_elsewhere(tiff, series),
+        for number, series, _ in _series(tiff) if links is None or links.images else []:
+            scene = Scene(_sizes(tiff, series), series.name, problem=_problem(tiff, series))
+            if links and series.kind == "ome":
+                height, width = ome.spacing(links.images[number], _UNITS_UM)
+                scene = replace(
+                    scene,
+                    channel_names=ome.channel_names(links.images[number]),
+                    belongs_elsewhere=not links.at_home[number],
                 )
-            )
-        return found
+                if height and 0 < width <= _COARSEST_UM:
+                    scene = replace(scene, spacing=(height, width), spacing_source="OME metadata")
+            else:
+                spacing, source = _tag_spacing(tiff, series)
+                names = _imagej_channels(tiff, scene.sizes.get("C", 0))
+                scene = replace(scene, channel_names=names, spacing=spacing, spacing_source=source)
+            found.append(scene)
+    if links and links.missing:
+        problem = f"it links to {some_of(links.missing)}, which must be copied to its folder too."
+        found.append(Scene({"Y": 0, "X": 0}, problem=problem))
+    elif not found and links:
+        found.append(Scene({"Y": 0, "X": 0}, problem=_INCOMPLETE, belongs_elsewhere=True))
+    return found
 
 
 def planes(
     path: Path, scene: int, positions: Iterable[Position], *, palette: bool
 ) -> Iterator[np.ndarray]:
     """Yield the plane at each position, decoding only the pages that hold it."""
-    with tifffile.TiffFile(path) as tiff:
+    with _open(path) as (tiff, _):
         _, series, fixed = _series(tiff)[scene]
-        axes = _axes(tiff, series)
-        inner = len(series.keyframe.shape)
-        while prod(series.shape[-inner:]) > series.keyframe.size:
-            inner -= 1
-        pages, page_shape = series.shape[:-inner], series.shape[-inner:]
+        axes, page = _axes(tiff, series), series.keyframe
+        # The axes before `split` count pages; the others lie within a page.
+        fits = (n for n in range(len(axes)) if prod(series.shape[n:]) <= page.size)
+        split = min(next(fits), axes.index("Y"))
+        numbers = np.arange(series.size // page.size).reshape(*series.shape[:split], -1)
         # ImageJ's palettes only colour the display; other programs' palettes hold the grey values.
-        colours = series.keyframe.colormap if palette and not tiff.is_imagej else None
+        has_palette = page.photometric == tifffile.PHOTOMETRIC.PALETTE and not tiff.is_imagej
         for position in positions:
-            index = [
-                slice(None) if axis in "YXS" else (position | fixed).get(axis, 0) for axis in axes
-            ]
-            number = int(np.ravel_multi_index(tuple(index[:-inner]), pages)) if pages else 0  # type: ignore[arg-type]
-            plane = _page(tiff, series, number).reshape(page_shape)[tuple(index[-inner:])]
+            index = tuple(slice(None) if a in "YXS" else (position | fixed).get(a, 0) for a in axes)
+            pixels = _pages(tiff, series, numbers[index[:split]].tolist())
+            plane = pixels.reshape(series.shape[split:])[index[split:]]
             if "S" in axes and axes.index("S") < axes.index("Y"):
                 plane = np.moveaxis(plane, 0, -1)
-            if colours is not None and series.keyframe.photometric == tifffile.PHOTOMETRIC.PALETTE:
-                plane = colours.T[plane]
+            if palette and has_palette and page.colormap is not None:
+                plane = page.colormap.T[plane]
             yield plane
 
 
-def _page(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, number: int) -> np.ndarray:
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[tifffile.TiffFile, ome.Links | None]]:
+    """Open a file so that it shows only its own series, and opens only the files they lie in."""
+    with tifffile.TiffFile(path, is_mmstack=False) as tiff:
+        if not (tiff.ome_metadata and "TiffData" in tiff.ome_metadata):
+            yield tiff, None
+            return
+        links = ome.links(tiff.ome_metadata, path)
+    with tifffile.TiffFile(path, is_mmstack=False, omexml=links.xml) as tiff:
+        yield tiff, links
+
+
+def _pages(
+    tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, numbers: list[int]
+) -> np.ndarray:
+    """Decode a run of neighbouring pages."""
     if series.is_truncated and series.dataoffset is not None:  # ImageJ's stacks of over 4 GB
-        tiff.filehandle.seek(series.dataoffset + number * series.keyframe.nbytes)
-        return tiff.filehandle.read_array(tiff.byteorder + series.dtype.char, series.keyframe.size)
-    return series.asarray(key=number, maxworkers=1)
+        tiff.filehandle.seek(series.dataoffset + numbers[0] * series.keyframe.nbytes)
+        count = len(numbers) * series.keyframe.size
+        return tiff.filehandle.read_array(tiff.byteorder + series.dtype.char, count)
+    handle = series[numbers[0]].parent.filehandle  # type: ignore[union-attr]
+    if handle.closed:  # a linked file, which `tiff` will close again
+        handle.open()
+    return series.asarray(key=numbers, maxworkers=1)
 
 
 def _series(tiff: tifffile.TiffFile) -> list[tuple[int, tifffile.TiffPageSeries, Position]]:
@@ -124,33 +155,13 @@ def _problem(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
     if len(set(long_axes)) < len(long_axes):
         return "it has several axes that it does not name. Save it as an ImageJ or OME TIFF."
     if series.kind == "ome" and any(page is None for page in series):
-        return "some of its planes are in a linked file that is missing. Copy that file here too."
+        return _INCOMPLETE
     promised = (tiff.imagej_metadata or {}).get("images", 1)
+    if (described := series.keyframe.shaped_description or "").startswith("{"):
+        promised = prod(json.loads(described)["shape"]) // series.keyframe.size
     if promised > series.size // series.keyframe.size and len(tiff.series) == 1:
         return f"it should hold {promised} planes but is cut short. Copy it again."
     return ""
-
-
-def _home_elsewhere(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> bool:
-    """Each of a set of linked OME-TIFFs lists every series. One belongs to its first file."""
-    if series.kind != "ome":
-        return False
-    home = next((page.parent for page in series if page is not None), tiff)
-    return home.filename != tiff.filename
-
-
-def _ome_images(tiff: tifffile.TiffFile) -> list[ElementTree.Element]:
-    if not tiff.ome_metadata:
-        return []
-    return ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
-
-
-def _ome_spacing(pixels: ElementTree.Element) -> tuple[tuple[float, float], str]:
-    x_unit = pixels.get("PhysicalSizeXUnit", "µm")
-    y_unit = pixels.get("PhysicalSizeYUnit", x_unit)
-    width = float(pixels.get("PhysicalSizeX", 0)) * _UNITS_UM.get(x_unit, 0)
-    height = float(pixels.get("PhysicalSizeY", 0)) * _UNITS_UM.get(y_unit, 0) or width
-    return ((height, width), "OME metadata") if 0 < width <= _COARSEST_UM else ((1.0, 1.0), "")
 
 
 def _tag_spacing(
@@ -172,11 +183,6 @@ def _tag_spacing(
     return (height, width), "ImageJ metadata" if "unit" in imagej else "TIFF resolution tags"
 
 
-def _channel_names(
-    tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, ome: ElementTree.Element | None
-) -> tuple[str, ...]:
-    if ome is not None:
-        return tuple(channel.get("Name", "") for channel in ome.findall("{*}Channel"))
+def _imagej_channels(tiff: tifffile.TiffFile, count: int) -> tuple[str, ...]:
     labels = (tiff.imagej_metadata or {}).get("Labels", [])
-    count = _sizes(tiff, series).get("C", 0)
     return tuple(label.partition("\n")[0] for label in labels[:count])

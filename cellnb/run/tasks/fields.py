@@ -82,16 +82,16 @@ def inspect_field(field: Field) -> dict[str, Any]:
     try:
         labels = read_field_mask(field) if field.mask else None
         if labels is not None and field.mask and field.mask.path == field.path:
-            return {"fingerprint": _fingerprint(labels)}
+            return {"fingerprint": fingerprint(labels)}
         pixels = read_plane(field)
         read_nuclei(field)
     except InputError as error:
         return {"problem": str(error)}
-    return {"fingerprint": _fingerprint(pixels), **field_quality(pixels)}
+    return {"fingerprint": fingerprint(pixels), **field_quality(pixels)}
 
 
-def _fingerprint(pixels: np.ndarray) -> str:
-    """The same for the same pixels in any format; empty for an empty field, which is no copy."""
+def fingerprint(pixels: np.ndarray) -> str:
+    """Hash pixels, whatever their format; an empty field gives none. Stored labels rely on it."""
     if pixels.min() == pixels.max():
         return ""
     return hashlib.sha256(np.ascontiguousarray(pixels, np.float32).data).hexdigest()
@@ -155,7 +155,9 @@ def _check(step: Step, fields: list[Field]) -> list[Field]:
         raise InputError(" ".join(["No image is left to analyse.", *problems[:2]]))
     quality = pd.DataFrame(results, [field.name for field in wanted])
     quality = quality.drop(columns=["problem", "fingerprint"], errors="ignore")
-    table = table.assign(excluded=table["image"].map(reasons).fillna("")).join(quality, on="image")
+    table = table.assign(excluded=[reasons.get(field.name, "") for field in fields]).join(
+        quality, on="image"
+    )
     set_aside_stale_edits(step, table, step.folder / FIELDS_FILE)
     step.save_table(FIELDS_FILE, table)
     return [field for field in fields if field.name not in reasons]

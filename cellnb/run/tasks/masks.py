@@ -61,10 +61,15 @@ def saved_masks(step: Step, fields: Sequence[Field], folder: Path) -> list[Field
 
 
 def set_aside_stale_edits(step: Step, fields: pd.DataFrame, record: Path) -> None:
-    """Rename the corrections that were made on another image of the same name."""
+    """Point out corrections that no longer fit: their image is gone, or is another one now."""
     if not record.is_file():
         return
     before = read_fields_table(record).set_index("image")["sha256"]
+    gone = before.index.difference(fields["image"])
+    if orphans := [name for name in gone if any(map(step.edited, mask_files(name)))]:
+        step.flag(
+            f"You corrected masks of images that are no longer in the study: {some_of(orphans)}."
+        )
     changed = fields[fields["image"].map(before).fillna(fields["sha256"]) != fields["sha256"]]
     for name in changed["image"]:
         for relative in filter(step.edited, mask_files(name)):

@@ -1,0 +1,3 @@
+# New simulated cultures, assessed with the model of example-phase.yml.
+output_dir: ../_run/examples/check
+model_path: ../_run/examples/phase

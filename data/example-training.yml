@@ -1,0 +1,2 @@
+# The chapter on fine-tuning, on the simulated example.
+output_dir: ../_run/examples/training

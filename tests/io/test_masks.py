@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+import roifile
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+from scipy import ndimage
+
+from cellnb import InputError, read_image
+from cellnb.io.masks import fill_outlines, read_field_mask, read_mask, write_mask, write_roi_zip
+from cellnb.io.rois import read_rois
+from cellnb.io.study import find_study
+
+
+def three_cells(labels=(1, 2, 3), background=0, dtype="u2"):
+    mask = np.full((96, 128), background, dtype)
+    mask[5:20, 5:30], mask[30:50, 40:60], mask[60:96, 70:90] = labels
+    return mask
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i4", "f4"])
+def test_cells_keep_their_labels(save, dtype):
+    mask = three_cells((1, 7, 900), dtype=dtype)
+    np.testing.assert_array_equal(read_mask(save("m.tif", mask)), mask)
+
+
+@pytest.mark.parametrize("first", [1, 70_000])
+def test_many_labels_survive_writing(tmp_path, first):
+    mask = np.pad(np.arange(first, first + 400).reshape(20, 20).repeat(8, 0).repeat(8, 1), 2)
+    write_mask(mask, tmp_path / "m.tif", pixel_size_um=0.65)
+    np.testing.assert_array_equal(read_mask(tmp_path / "m.tif"), mask)
+    assert read_image(tmp_path / "m.tif").pixel_size_um == pytest.approx(0.65)
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        three_cells((255,) * 3, dtype="u1"),
+        three_cells((1,) * 3, dtype="u1"),
+        three_cells((1,) * 3, dtype=bool),
+        three_cells((0,) * 3, 255, "u1"),
+        np.dstack([three_cells(c, dtype="u1") for c in [(255, 0, 255), (0, 9, 0), (0, 0, 0)]]),
+    ],
+)
+def test_binary_inverted_and_coloured_masks_are_numbered(tmp_path, mask):
+    Image.fromarray(mask).save(tmp_path / "m.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "m.png"), three_cells())
+
+
+def test_a_palette_mask_gives_its_indices(tmp_path):
+    indexed = Image.fromarray(three_cells((4, 9, 200), dtype="u1"))
+    indexed.putpalette([50] * 768)
+    indexed.save(tmp_path / "m.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "m.png"), three_cells((4, 9, 200)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "background", "expected"),
+    [((2, 3, 4), 1, (2, 3, 4)), ((0, 1, 2), -1, (3, 1, 2)), ((1, 2, 3), 65535, (1, 2, 3))],
+)
+def test_a_background_that_is_not_zero(save, labels, background, expected):
+    mask = read_mask(save("m.tif", three_cells(labels, background, "i4")))
+    np.testing.assert_array_equal(mask, three_cells(expected))
+
+
+def test_a_stray_pixel_stays_with_its_only_cell(save):
+    mask = three_cells((7, 0, 0))
+    mask[40, 40] = 7
+    np.testing.assert_array_equal(read_mask(save("m.tif", mask)), mask)
+
+
+def test_what_is_no_mask_is_refused(save, tmp_path):
+    Image.fromarray(three_cells(dtype="u1")).save(tmp_path / "m.jpg")
+    for path, message in [
+        (tmp_path / "m.jpg", "JPEG"),
+        (save("photo.tif"), "photograph"),
+        (save("half.tif", three_cells(dtype="f4") / 2), "photograph"),
+        (save("stack.tif", np.stack([three_cells()] * 2)), "stack"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_mask(path)
+
+
+def test_a_mask_of_another_size_names_both(save, tmp_path):
+    save("f1.tif")
+    save("f1_mask.tif", three_cells()[:64])
+    with pytest.raises(InputError, match=r"f1_mask\.tif is 128 × 64.*f1\.tif is 128 × 96"):
+        read_field_mask(find_study(tmp_path).fields[0])
+
+
+@given(arrays(bool, (9, 11)), st.integers(1, 60_000))
+def test_mask_to_rois_to_mask_twice_keeps_every_pixel(tmp_path_factory, pixels, label):
+    mask = ndimage.binary_fill_holes(pixels) * label
+    path, again = tmp_path_factory.mktemp("r") / "r.zip", mask
+    for _ in range(2):
+        write_roi_zip(again, path)
+        again = fill_outlines(read_rois(path), mask.shape)
+    np.testing.assert_array_equal(again, mask)
+
+
+def test_rois_use_imagejs_corner_coordinates(tmp_path):
+    write_roi_zip(three_cells(), tmp_path / "r.zip")
+    roi = roifile.roiread(tmp_path / "r.zip")[0]
+    assert (roi.name, roi.left, roi.top, roi.right, roi.bottom) == ("cell-1", 5, 5, 30, 20)
+
+
+def test_rois_drawn_in_fiji(tmp_path):
+    box = {"left": 10, "top": 20, "right": 70, "bottom": 60}
+    for kind, area in [("RECT", 2400), ("OVAL", np.pi * 600)]:
+        roifile.ImagejRoi(roitype=roifile.ROI_TYPE[kind], **box).tofile(tmp_path / f"{kind}.roi")
+        mask = fill_outlines(read_rois(tmp_path / f"{kind}.roi"), (96, 128))
+        assert mask.sum() == pytest.approx(area, rel=0.005)
+    roifile.ImagejRoi(roitype=roifile.ROI_TYPE.LINE, **box).tofile(tmp_path / "line.roi")
+    with pytest.raises(InputError, match="encloses no cell"):
+        read_rois(tmp_path / "line.roi")
+
+
+def test_a_real_roi_set(formats):
+    assert list(read_rois(formats / "measure_shapes_rois.zip")) == [1, 2, 3]
