@@ -36,9 +36,7 @@ def _cover(ax: Axes, layer: np.ndarray) -> None:
 
 
 def _tint(ax: Axes, mask: np.ndarray, colour: str, alpha: float) -> None:
-    _cover(
-        ax, (mask > 0)[..., None] * np.float32([0, 0, 0, alpha]) + np.float32(to_rgba(colour, 0))
-    )
+    _cover(ax, np.where(mask[..., None], to_rgba(colour, alpha), to_rgba(colour, 0)))
 
 
 def plot_regions(

@@ -33,7 +33,7 @@ class Settings:
     erosion_um: float = 0.9
     least_area_um2: float = 400.0
     least_area_share: float = 0.1  # of the image's median region
-    least_range: float = 0.5
+    least_range: float = 0.4
     deep_minimum: float = 0.3  # the paper's threshold A
     shallow_minimum: float = 0.17  # its threshold B
     cluster_perimeter_um: float = 300.0
@@ -46,7 +46,7 @@ SPARSE = Settings(
     closing_um=2.4,
     halo_level=0.615,
     opening_um=1.2,
-    least_range=0.7,
+    least_range=0.55,
     deep_minimum=0.21,
     least_marker_um2=18.0,
     marker_distance_um=14.3,
@@ -130,4 +130,4 @@ def filter_regions(regions: np.ndarray, preprocessed: np.ndarray, settings: Sett
         varied = np.ptp(preprocessed[window][own]) >= settings.least_range
         varied &= energy[window][own].mean() >= LEAST_DETAIL**2 * substrate
         keep[label] = varied and not _is_round(outline)
-    return keep[labels]
+    return keep[np.asarray(labels, np.int32)]

@@ -5,6 +5,7 @@ import numpy as np
 import pydantic
 from scipy import sparse
 
+from cellnb.segment.normalise import NEIGHBOURS
 from cellnb.segment.tidy import one_piece_each
 
 FLOW_STEPS = 5
@@ -57,7 +58,7 @@ def _join(pieces: np.ndarray, flows: np.ndarray, parting: float) -> np.ndarray:
     """Join the pieces of a long cell, in whose middle the flows hesitate and do not part."""
     count = int(pieces.max()) + 1
     codes, gaps = [], []
-    for before, after in [(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]:
+    for before, after in NEIGHBOURS:
         a, b = pieces[before], pieces[after]
         border = np.nonzero((a != b) & (a > 0) & (b > 0))
         low, high = np.sort([a[border], b[border]], axis=0).astype(np.int64)

@@ -6,6 +6,7 @@ from scipy import spatial
 from skimage.morphology import reconstruction
 
 from cellnb.segment.edges import Settings
+from cellnb.segment.normalise import NEIGHBOURS
 
 
 def h_minima(image: np.ndarray, inside: np.ndarray, depth: float) -> np.ndarray:
@@ -19,7 +20,8 @@ def h_minima(image: np.ndarray, inside: np.ndarray, depth: float) -> np.ndarray:
 def _perimeters_um(regions: np.ndarray) -> np.ndarray:
     """Return each label's perimeter, from the pixel sides that it shares with the background."""
     sides = np.zeros(regions.max() + 1)
-    for a, b in [(regions[1:], regions[:-1]), (regions[:, 1:], regions[:, :-1])]:
+    for before, after in NEIGHBOURS:
+        a, b = regions[before], regions[after]
         sides += np.bincount((a + b)[(a == 0) != (b == 0)], minlength=len(sides))
     return sides * np.pi / 4
 
@@ -34,9 +36,10 @@ def merge_markers(
     wanted = _perimeters_um(regions) * step_um > settings.cluster_perimeter_um
     wanted |= np.bincount(regions[deep], minlength=len(wanted)) == 0
     minima = np.where(wanted[regions], shallow, deep)
-    count, markers, stats, centres = cv2.connectedComponentsWithStats(
+    count, pieces, stats, centres = cv2.connectedComponentsWithStats(
         minima.view(np.uint8), connectivity=4
     )
+    markers = np.asarray(pieces, np.int32)
     areas = stats[:, cv2.CC_STAT_AREA] * step_um**2
     owner = np.zeros(count, np.int32)
     owner[markers[minima]] = regions[minima]

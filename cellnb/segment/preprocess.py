@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from skimage.morphology import reconstruction
 
-from cellnb.segment.normalise import WORKING_PIXEL_UM, resize, standardise
+from cellnb.segment.normalise import NEIGHBOURS, WORKING_PIXEL_UM, resize, standardise
 
 CONTRAST_SDS = 4.0
 UNSHARP_SIGMA_UM = 0.9
@@ -41,7 +41,7 @@ def median_diffusion(image: np.ndarray) -> np.ndarray:
     """
     for _ in range(DIFFUSION_ROUNDS):
         changed = image.copy()
-        for before, after in [(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]:
+        for before, after in NEIGHBOURS:
             step = image[after] - image[before]
             flux = 0.25 * step * np.maximum(1 - (step / DIFFUSION_EDGE) ** 2, 0) ** 2
             changed[before] += flux

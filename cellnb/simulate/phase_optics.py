@@ -45,7 +45,7 @@ def photograph(rng: np.random.Generator, phase: np.ndarray, optics: Optics) -> n
     """
     wave = np.dstack([np.cos(phase), np.sin(phase)])
     coarse = cv2.GaussianBlur(wave, (0, 0), optics.halo_width)
-    direct = optics.shade_off * coarse + (1 - optics.shade_off) * np.float32([1, 0])
+    direct = optics.shade_off * coarse + (1 - optics.shade_off) * np.array([1, 0], np.float32)
     scattered = 1.8 * (wave - direct)
     brightness = (direct[..., 0] - scattered[..., 1]) ** 2
     brightness += (direct[..., 1] + scattered[..., 0]) ** 2

@@ -25,7 +25,7 @@ CHECKPOINT_EVERY = 500
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--steps", default=26_000, show_default=True)
+@click.option("--steps", default=24_000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def main(data: Path, model: Path, steps: int, seed: int) -> None:
     """Train on the fields in DATA and write MODEL. A checkpoint beside MODEL is resumed."""

@@ -19,7 +19,7 @@ Donor = tuple[Example, Cell]
 
 
 def _window(rng: np.random.Generator, examples: Sequence[Example], side: int) -> Example:
-    example = examples[rng.integers(len(examples))]
+    example = examples[int(rng.integers(len(examples)))]
     top, left = rng.integers(0, np.array(example.labels.shape) - side + 1)
     window = np.s_[top : top + side, left : left + side]
     return Example(example.image[window].copy(), example.labels[window].copy())
@@ -114,8 +114,8 @@ def colony(rng: np.random.Generator, donors: list[Donor]) -> Example:
         values = ndimage.map_coordinates(example.image, source, order=1)
         halo = (0.6 * np.maximum(values, 0) + 0.4) * (1 - away[rows, columns] / 9) ** 2
         image[rows, columns] += np.where(inside, values * rng.uniform(0.7, 1.3), halo)
-    seams = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
-    seams = cv2.GaussianBlur(seams.astype(np.float32), (0, 0), rng.uniform(0.6, 1.5))
+    lines = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+    seams = cv2.GaussianBlur(lines.astype(np.float32), (0, 0), rng.uniform(0.6, 1.5))
     glow = rng.uniform(0.7, 3.5) * np.clip(1 + 0.6 * smooth_noise(rng, SHAPE, 20), 0, None)
     image += seams * (glow - 0.6 * image) if rng.random() < 0.85 else -0.7 * seams * glow
     return Example(standardise(cv2.GaussianBlur(image, (0, 0), 0.6)), labels)

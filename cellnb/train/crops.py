@@ -95,7 +95,7 @@ def draw_crop(rng: np.random.Generator, sources: Sequence[Source]) -> Example:
     """Return one crop, of `CROP` pixels a side."""
     shares = np.array([source.share for source in sources])
     source = sources[rng.choice(len(sources), p=shares / shares.sum())]
-    example = source.examples[rng.integers(len(source.examples))]
+    example = source.examples[int(rng.integers(len(source.examples)))]
     crop = warp(rng, example, log_uniform(rng, *source.zoom))
     image = source.look(rng, crop.image) if rng.random() < source.foreign else crop.image
     # A field is divided by its own SD, so the same cell is much stronger in an emptier field.

@@ -39,7 +39,8 @@ class Trainer:
 
     def __init__(self, network: TorchNetwork, *, rate: float) -> None:
         self.network, self.rate, self.step = network, rate, 0
-        kernels, others = [], []
+        kernels: list[torch.Tensor] = []
+        others: list[torch.Tensor] = []
         for name, tensor in network.tensors.items():
             if tensor.requires_grad:
                 inner = tensor.ndim == 2 and not name.startswith(("down0", "head"))

@@ -29,8 +29,8 @@ def _dust_and_bubbles(rng: np.random.Generator) -> np.ndarray:
 
 def blank(rng: np.random.Generator) -> Example:
     """Return a blank field whose noise is smooth, coarsely quantised or compressed."""
-    image = rng.standard_normal(SHAPE, dtype=np.float32)
-    image = cv2.GaussianBlur(image, (0, 0), log_uniform(rng, 0.3, 5))
+    white = rng.standard_normal(SHAPE, dtype=np.float32)
+    image = cv2.GaussianBlur(white, (0, 0), log_uniform(rng, 0.3, 5))
     image = image / image.std() + log_uniform(rng, 0.1, 10) * smooth_noise(rng, SHAPE, 400)
     if rng.random() < 0.5:
         image += _dust_and_bubbles(rng)

@@ -22,7 +22,7 @@ def _islands(rng: np.random.Generator, spacing: float) -> np.ndarray:
     y, x = np.indices(SHAPE, dtype=np.float32)
     x = x * rng.uniform(0.6, 1) + 0.5 * spacing * smooth_noise(rng, SHAPE, 4 * spacing)
     y = y + 0.5 * spacing * smooth_noise(rng, SHAPE, 4 * spacing)
-    labels = cv2.remap(labels, x, y, cv2.INTER_NEAREST)
+    labels = np.asarray(cv2.remap(labels, x, y, cv2.INTER_NEAREST), np.int16)
     if rng.random() < 0.3:
         fertile = np.bincount(labels.ravel(), smooth_noise(rng, SHAPE, 2 * spacing).ravel() + 0.2)
         labels *= (fertile > 0)[labels]

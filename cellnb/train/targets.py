@@ -90,7 +90,7 @@ def make_targets(labels: np.ndarray) -> np.ndarray:
     square = np.ones((3, 3), np.uint8)
     foreground = _halve(cells > 0)
     boundary = _halve(cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, square) > 0)
-    coarse = cv2.dilate(cells, square[:2, :2], anchor=(0, 0))[::2, ::2]
+    coarse = np.asarray(cv2.dilate(cells, square[:2, :2], anchor=(0, 0)), np.int16)[::2, ::2]
     inner = (foreground > 0.5) & (boundary < 0.5)
     depth = np.minimum(cv2.distanceTransform(inner.astype(np.uint8), cv2.DIST_L2, 3), 50)
     padded = np.pad(coarse, 1)

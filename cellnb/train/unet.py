@@ -80,11 +80,13 @@ class TorchNetwork:
         x = functional.conv2d(x, kernel, stride=stride, padding=(size - 1) // 2)
         if name == "head":  # outputs must not depend on the other crops of a batch
             return x.float() * scale[:, None, None] + shift[:, None, None]
-        return functional.batch_norm(x, mean, variance, scale, shift, self.momentum > 0, self.momentum)
+        return functional.batch_norm(
+            x, mean, variance, scale, shift, self.momentum > 0, self.momentum
+        )
 
     def apply(self, operation: str, *inputs: Any) -> Any:
         if operation == "Resize":
-            return functional.interpolate(*inputs, scale_factor=2)
+            return functional.interpolate(inputs[0], scale_factor=2)
         return {"Relu": torch.relu_, "Add": torch.add}[operation](*inputs)
 
     def weights(self) -> Weights:
