@@ -1,4 +1,6 @@
-# Outlines of DUNN osteosarcoma cells: control, cytochalasin D and jasplakinolide. No pixel size.
+# Outlines of two osteosarcoma lines: each drug against its line's control. No pixel size.
 # cellnb run shape-study -f data/osteosarcoma.yml
-input_path: ../_run/inputs/osteosarcoma-dunn.csv
+input_path: ../_run/inputs/osteosarcoma.csv
 output_dir: ../_run/osteosarcoma
+control: control
+compare_within: cell_line

@@ -1,5 +1,7 @@
-# Phase contrast with the makers' outlines: the ten test fields, which no model was trained on.
-# cellnb run segment_phase -f data/usiigaci.yml
-input_path: ../_run/inputs/usiigaci-test.csv
+# Flat against spindle-shaped cells in phase contrast: the 28 training fields.
+# cellnb run phase-study -f data/usiigaci.yml
+input_path: ../_run/inputs/usiigaci-train.csv
 output_dir: ../_run/usiigaci
 pixel_size_um: 0.8708
+label_column: condition
+classes: [spindle, flat]

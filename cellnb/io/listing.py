@@ -45,6 +45,7 @@ class Listing:
     sheet: Path | None = None
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    unreadable: list[Path] = field(default_factory=list)
 
 
 def list_study(path: Path, levels: Sequence[str]) -> Listing:

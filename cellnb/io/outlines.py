@@ -13,10 +13,11 @@ from cellnb.io.columns import as_text, merge_spellings, optional_column
 from cellnb.io.folders import folder_factors, list_files
 from cellnb.io.headers import describes_sample
 from cellnb.io.listing import list_study
+from cellnb.io.naming import safe_name
 from cellnb.io.pairing import image_stem
 from cellnb.io.rois import ROI_SUFFIXES, holds_rois, read_rois
 from cellnb.io.sheets import is_sample_sheet
-from cellnb.io.study import DEFAULT_LEVELS, safe_name
+from cellnb.io.study import DEFAULT_LEVELS
 from cellnb.io.tables import TABLE_SUFFIXES, read_table, write_table
 from cellnb.io.xy_text import is_xy_text, read_xy_text
 

@@ -1,12 +1,12 @@
 """Find a study's fields from the headers of its files, without decoding a pixel."""
 
-import hashlib
 import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from math import prod
 from pathlib import Path
 
 import pandas as pd
@@ -16,9 +16,10 @@ from cellnb.io import channels
 from cellnb.io.calibration import calibrate
 from cellnb.io.columns import merge_spellings
 from cellnb.io.fields import GREY, Field, Source, file_sha256
-from cellnb.io.folders import design_folders, list_files
+from cellnb.io.folders import list_files
 from cellnb.io.images import IMAGE_FORMATS, check_scene, read_scenes
 from cellnb.io.listing import Entry, Listing, choose_channel_files, list_study
+from cellnb.io.naming import field_names
 from cellnb.io.pairing import attach_masks, pair_files, plain_stem
 from cellnb.io.scene import Scene
 from cellnb.io.wording import left_out, some_of
@@ -34,8 +35,8 @@ class Study:
     """The fields found in an input. `problems` name the files that cannot be used, and why."""
 
     fields: list[Field]
-    channels: tuple[str, ...] = ()  # of the first file that has several
-    sheet: Path | None = None
+    listing: Listing
+    channels: tuple[str, ...] = ()  # of the first file, if it has several
     replicate: str | None = None  # the factor that names the replicates
     notes: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
@@ -61,23 +62,27 @@ def find_study(
     nuclei_path: Path | None = None,
     stack_axis: str | None = None,
     pixel_size_um: float | None = None,
+    hashes: bool = True,
 ) -> Study:
     """Find the fields of a folder, a sample sheet or one file: one for each scene and time point.
 
     `levels` names the folders. Channels are given by name or by number from 1. `nuclei_path` is a
     second folder of the same layout. `stack_axis` (z, channel or time) says what a stack without
-    metadata is. What the user must decide raises `InputError`; a damaged file does not.
+    metadata is. Without `hashes`, only headers are read. What the user must decide raises
+    `InputError`; a damaged file does not.
     """
     listing = list_study(path, levels)
     choose_channel_files(listing, channel, nuclei_channel)
     views = _without_merged_tiles(_open_entries(listing), listing)
     if not views:
         raise InputError(" ".join(listing.problems[:3]) or f"{path} holds no field to analyse.")
-    study = Study([], sheet=listing.sheet, notes=listing.notes, problems=listing.problems)
-    # Below a folder, a field keeps its name whatever is added later, and so its corrected mask.
-    parents = [view.entry.path.absolute().parent for view in views]
-    root = Path(os.path.commonpath(parents)) if listing.sheet else listing.root.absolute()
-    _add_fields(study, views, root, stack_axis)
+    timed = "TQ" if stack_axis == "time" else "T"
+    if sum(prod(view.scene.sizes.get(axis, 1) for axis in timed) for view in views) > MAX_FIELDS:
+        raise InputError(f"{path} is over the limit of {MAX_FIELDS:,} fields. Divide the study.")
+    sha256: Callable[[Path], str] = cache(file_sha256) if hashes else lambda _: ""
+    fields = [each for view in views for each in _fields_of(view, stack_axis, sha256)]
+    study = Study(_named(fields, listing), listing, notes=listing.notes, problems=listing.problems)
+    study.channels = _channel_names(views[0].scene, views[0].scene.sizes.get("C", 0))
     if nuclei_path is not None:
         _add_nuclei(study, nuclei_path)
     if listing.masks:
@@ -98,6 +103,7 @@ def _open_entries(listing: Listing) -> list[_View]:
             scenes = scenes_of(entry.path)
         except InputError as error:
             listing.problems.append(str(error))
+            listing.unreadable.append(entry.path)
             continue
         own = sum(not (scene.problem or scene.belongs_elsewhere) for scene in scenes)
         if entry.scene:
@@ -163,67 +169,41 @@ def _without_merged_tiles(views: list[_View], listing: Listing) -> list[_View]:
     return [view for view in views if not is_tile(view)]
 
 
-def _add_fields(study: Study, views: list[_View], root: Path, stack_axis: str | None) -> None:
-    hashed = cache(file_sha256)
-    for view, name in zip(views, _names(views, root), strict=True):
-        entry, scene = view.entry, view.scene
-        try:
-            axis = _stack_axis(scene, stack_axis)
-            sizes = {axis if key == "Q" else key: size for key, size in scene.sizes.items()}
-            names, channel, nuclear = _channels(entry, scene, sizes)
-        except InputError as error:
-            raise InputError(f"{entry.path}: {error}") from None
-        study.channels = study.channels or (names if "C" in sizes else ())
-        nuclei = Source(entry.nuclei, hashed(entry.nuclei)) if entry.nuclei else None
-        if nuclei is None and nuclear is not None:
-            nuclei = Source(entry.path, hashed(entry.path), nuclear)
-        first = Field(
-            name=name,
-            path=entry.path,
-            sha256=hashed(entry.path),
-            scene=view.index,
-            pixel_size_um=entry.pixel_size_um or scene.pixel_size_um,
-            pixel_size_source="sample sheet" if entry.pixel_size_um else scene.spacing_source,
-            factors=entry.factors,
-            channel=channel,
-            nuclei=nuclei,
-            mask=Source(entry.mask, hashed(entry.mask)) if entry.mask else None,
-            stack_axis=axis,
-            shape=(sizes["Y"], sizes["X"]),
-        )
-        times = sizes.get("T", 1)
-        if len(study.fields) + times > MAX_FIELDS:
-            raise InputError(f"The study is over the limit of {MAX_FIELDS:,} fields. Divide it.")
-        study.fields += [
-            replace(first, name=f"{name}_t{time + 1}", time=time) if times > 1 else first
-            for time in range(times)
-        ]
+def _fields_of(view: _View, stack_axis: str | None, sha256: Callable[[Path], str]) -> list[Field]:
+    """Make a scene's fields, one per time point. Their names are only endings so far."""
+    entry, scene = view.entry, view.scene
+    try:
+        axis = _stack_axis(scene, stack_axis)
+        sizes = {axis if key == "Q" else key: size for key, size in scene.sizes.items()}
+        channel, nuclear = _channels(entry, scene, sizes)
+    except InputError as error:
+        raise InputError(f"{entry.path}: {error}") from None
+    nuclei = entry.nuclei or (entry.path if nuclear is not None else None)
+    first = Field(
+        name=f"_s{view.index + 1}" if view.siblings > 1 else "",
+        path=entry.path,
+        sha256=sha256(entry.path),
+        scene=view.index,
+        pixel_size_um=entry.pixel_size_um or scene.pixel_size_um,
+        pixel_size_source="sample sheet" if entry.pixel_size_um else scene.spacing_source,
+        factors=entry.factors,
+        channel=channel,
+        nuclei=Source(nuclei, sha256(nuclei), nuclear) if nuclei else None,
+        mask=Source(entry.mask, sha256(entry.mask)) if entry.mask else None,
+        stack_axis=axis,
+        shape=(sizes["Y"], sizes["X"]),
+    )
+    if "T" not in sizes:
+        return [first]
+    return [replace(first, name=f"{first.name}_t{t + 1}", time=t) for t in range(sizes["T"])]
 
 
-def _names(views: list[_View], root: Path) -> list[str]:
-    """Name each scene after its path, so that the name is safe and unique on any file system."""
-    places = [(view.entry.path.absolute().relative_to(root), view.index) for view in views]
-    names = [
-        safe_name(*design_folders(path, Path()), plain_stem(path))
-        + (f"_s{index + 1}" * (view.siblings > 1))
-        for view, (path, index) in zip(views, places, strict=True)
-    ]
-    counts = Counter(re.sub(r"_t\d+$", "", name).casefold() for name in names)
-    taken = Counter(name.casefold() for name in names)
-    return [
-        f"{name}_{hashlib.sha256(os.fsencode(path.as_posix())).hexdigest()[:6]}"
-        if (counts if {"T", "Q"} & {*view.scene.sizes} else taken)[name.casefold()] > 1
-        else name
-        for name, view, (path, _) in zip(names, views, places, strict=True)
-    ]
-
-
-def safe_name(*parts: str) -> str:
-    """Join folder and file names into a name that every file system takes."""
-    name = re.sub(r"[^\w+.,=()-]+", "-", "_".join(parts)).strip("-.")
-    name = name.encode()[-120:].decode(errors="ignore")
-    is_device = re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|", name)  # on Windows
-    return f"field-{name}" if is_device else name
+def _named(fields: list[Field], listing: Listing) -> list[Field]:
+    """Below a folder, a field keeps its name whatever is added later, and so its corrected mask."""
+    paths = [each.path.resolve() if listing.sheet else each.path for each in fields]
+    root = os.path.commonpath([path.parent for path in paths]) if listing.sheet else listing.root
+    places = [(path.relative_to(root), f.name) for path, f in zip(paths, fields, strict=True)]
+    return [replace(f, name=name) for f, name in zip(fields, field_names(places), strict=True)]
 
 
 def _stack_axis(scene: Scene, given: str | None) -> str:
@@ -240,22 +220,25 @@ def _stack_axis(scene: Scene, given: str | None) -> str:
     return axis
 
 
-def _channels(
-    entry: Entry, scene: Scene, sizes: dict[str, int]
-) -> tuple[tuple[str, ...], int | None, int | None]:
-    """Return the scene's channel names, and the indices of its cells and its nuclei."""
-    wanted = entry.channel
-    if wanted and channels.split_channel(plain_stem(entry.path), [wanted])[1] == wanted.lower():
-        wanted = wanted if "C" in sizes else None  # the file's name is its channel
-    if "C" not in sizes and "S" in sizes:
-        names: tuple[str, ...] = channels.COLOURS
-        if wanted is None or wanted.lower() in {"grey", "gray"}:
-            nuclear = channels.nuclear_channel(names, entry.nuclei_channel)
-            return names, wanted and GREY, nuclear  # type: ignore[return-value]
-    else:
-        names = (*scene.channel_names, *[""] * sizes.get("C", 1))[: sizes.get("C", 1)]
-    nuclear = channels.nuclear_channel(names, entry.nuclei_channel)
-    return names, channels.cell_channel(names, wanted, nuclear), nuclear
+def _channels(entry: Entry, scene: Scene, sizes: dict[str, int]) -> tuple[int | None, int | None]:
+    """Return the indices of the scene's channels of cells and of nuclei."""
+    wanted, is_colour = entry.channel, "S" in sizes and "C" not in sizes
+    if wanted and "C" not in sizes:
+        own = [] if wanted.isdecimal() else [wanted]
+        shown = channels.split_channel(plain_stem(entry.path), own)[1]
+        if shown and (wanted.lower() in shown if own else not is_colour):
+            wanted = None  # the file is that channel
+    names = channels.COLOURS if is_colour else _channel_names(scene, sizes.get("C", 1))
+    nuclear = None if entry.nuclei else channels.nuclear_channel(names, entry.nuclei_channel)
+    if is_colour and wanted is None:
+        return None, nuclear
+    if is_colour and str(wanted).lower() in {"grey", "gray"}:
+        return GREY, nuclear
+    return channels.cell_channel(names, wanted, nuclear), nuclear
+
+
+def _channel_names(scene: Scene, count: int) -> tuple[str, ...]:
+    return (*scene.channel_names, *[""] * count)[:count]
 
 
 def _add_nuclei(study: Study, folder: Path) -> None:

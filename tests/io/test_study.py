@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from cellnb import InputError
 from cellnb.io import study as study_module
 from cellnb.io.fields import read_nuclei, read_plane
+from cellnb.io.naming import safe_name
 from cellnb.io.pairing import pair_masks
-from cellnb.io.study import find_study, safe_name
+from cellnb.io.study import find_study
 
 
 def names(study):
@@ -102,7 +103,8 @@ def write_linked(folder, picture, layout):
     ids = {name: uuid.uuid5(uuid.NAMESPACE_OID, name).urn for image in layout for name in image}
     images = "".join(
         f'<Image ID="Image:{i}"><Pixels ID="Pixels:{i}" DimensionOrder="XYZCT" Type="uint8" '
-        f'SizeX="128" SizeY="96" SizeZ="{len(files)}" SizeC="1" SizeT="1" PhysicalSizeX="0.{i + 1}">'
+        f'SizeX="128" SizeY="96" SizeZ="{len(files)}" SizeC="1" SizeT="1" '
+        f'PhysicalSizeX="0.{i + 1}">'
         f'<Channel ID="Channel:{i}:0" SamplesPerPixel="1"/>'
         + "".join(
             f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'

@@ -88,6 +88,8 @@ def planes(
 def _open(path: Path) -> Iterator[tuple[tifffile.TiffFile, ome.Links | None]]:
     """Open a file so that it shows only its own series, and opens only the files they lie in."""
     with tifffile.TiffFile(path, is_mmstack=False) as tiff:
+        if not tiff.pages:
+            raise ValueError("it holds no page")
         if not (tiff.ome_metadata and "TiffData" in tiff.ome_metadata):
             yield tiff, None
             return

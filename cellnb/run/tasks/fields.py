@@ -110,8 +110,8 @@ def _found(step: Step, path: Path | None, levels: Sequence[str]) -> list[Field]:
     ]:
         for text in texts:
             tell(text)  # type: ignore[operator]
-    if study.sheet:
-        step.uses(study.sheet)
+    if study.listing.sheet:
+        step.uses(study.listing.sheet)
     return study.fields
 
 

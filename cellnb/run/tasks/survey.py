@@ -1,12 +1,15 @@
 """Say what an input holds before any long work. Nothing here needs a `Step` or writes a file."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from natsort import natsorted
 
+from cellnb.io.calibration import PARAMETER
 from cellnb.io.cells import read_cells
 from cellnb.io.columns import (
     columns_with_role,
@@ -15,7 +18,8 @@ from cellnb.io.columns import (
     find_condition_column,
     find_replicate_column,
 )
-from cellnb.io.field_table import factor_table, fields_table
+from cellnb.io.field_table import factor_table
+from cellnb.io.fields import Field, Source
 from cellnb.io.headers import CONDITION_NAMES
 from cellnb.io.kinds import input_kind
 from cellnb.io.outlines import outlines_by_cell, read_outlines
@@ -40,11 +44,17 @@ def describe_input(parameters: Parameters, *, levels: Sequence[str] = DEFAULT_LE
         replicate = find_replicate_column(table, parameters.replicate_column)
         design = _design(table, "condition", replicate)
         return [f"Found {len(table):,} outlines.", *design, *points.attrs["notes"]]
-    study = survey(parameters, path, levels=levels)
+    study = survey(parameters, path, levels=levels, hashes=False)
     return [*describe(study), *study.notes, *study.flags, *study.problems]
 
 
-def survey(parameters: Parameters, path: Path, *, levels: Sequence[str] = DEFAULT_LEVELS) -> Study:
+def survey(
+    parameters: Parameters,
+    path: Path,
+    *,
+    levels: Sequence[str] = DEFAULT_LEVELS,
+    hashes: bool = True,
+) -> Study:
     """Find the fields in `path` from their headers. Each gets the factor `condition`."""
     study = find_study(
         path,
@@ -54,6 +64,7 @@ def survey(parameters: Parameters, path: Path, *, levels: Sequence[str] = DEFAUL
         nuclei_path=parameters.nuclei_path,
         stack_axis=parameters.stack_axis,
         pixel_size_um=parameters.pixel_size_um,
+        hashes=hashes,
     )
     table = with_condition(factor_table(study.fields), parameters.condition_column)
     study.replicate = find_replicate_column(table, parameters.replicate_column)
@@ -80,12 +91,18 @@ def with_condition(table: pd.DataFrame, condition_column: str | None = None) -> 
 def describe(study: Study) -> list[str]:
     """Say how many fields, conditions and replicates there are, and which channel and scale."""
     fields, first = study.fields, study.fields[0]
-    files = len({field.path for field in fields})
+    files, factors = len({field.path for field in fields}), factor_table(fields)
     sizes = Counter(f"{field.shape[1]} × {field.shape[0]}" for field in fields if field.shape)
     lines = [
         f"Found {len(fields):,} field(s) in {files:,} file(s), of {some_of([*sizes], 3)} pixels.",
-        *_design(factor_table(fields), "condition", study.replicate),
+        *_design(factors, "condition", study.replicate),
     ]
+    for name in [name for name in ("culture", "day", "passage") if name in factors]:
+        lines.append(f"{name.capitalize()}s: {some_of(natsorted(factors[name].unique()))}.")
+    if "culture" in factors and factors["culture"].equals(factors["condition"]):
+        del lines[
+            1 : 3 if study.replicate is None else 2
+        ]  # the conditions only repeat the cultures
     if study.channels:
         names = [name or str(number) for number, name in enumerate(study.channels, 1)]
         shown = f"Channels: {some_of(names)}."
@@ -101,16 +118,36 @@ def describe(study: Study) -> list[str]:
 
 
 def draft_sheet(parameters: Parameters, path: Path, folder: Path) -> pd.DataFrame:
-    """Draft a sample sheet that will lie in `folder`: a row per scene, with what the files say."""
-    fields = [field for field in survey(parameters, path).fields if field.time == 0]
-    full = fields_table(fields, folder)
-    factors = factor_table(fields).drop(columns=["image", "field_group"], errors="ignore")
-    sheet = pd.concat([full[["file", "scene"]], factors], axis=1)
-    if "replicate" not in sheet:
-        sheet["replicate"] = ""
-    if (apart := full["nuclei"].mask(full["nuclei"] == full["file"], "")).ne("").any():
-        sheet["nuclei"] = apart
-    return sheet.assign(pixel_size_um=full["pixel_size_um"])
+    """Draft a sample sheet that will lie in `folder`: a row per scene, with what the files say.
+
+    A file that cannot be read has its row too, so that each run goes on naming it.
+    """
+
+    def place(file: Path | None) -> str:
+        if file is None:
+            return ""
+        file, home = file.resolve(), folder.resolve()
+        is_near = file.is_relative_to(home.parent)  # then the two can be moved together
+        return Path(os.path.relpath(file, home) if is_near else file).as_posix()
+
+    study = survey(parameters, path, hashes=False)
+    factors = {entry.path: entry.factors for entry in study.listing.entries}
+    rows = [
+        {"file": place(field.path), "scene": str(field.scene + 1), **factors[field.path]}
+        | {"nuclei": place(_apart(field.nuclei, field)), "mask": place(_apart(field.mask, field))}
+        | {"pixel_size_um": field.pixel_size_um if field.pixel_size_source != PARAMETER else None}
+        for field in study.fields
+        if field.time == 0
+    ]
+    rows += [{"file": place(file), **factors[file]} for file in study.listing.unreadable]
+    sheet = pd.DataFrame(rows)
+    sheet = sheet.drop(columns=[name for name in ("nuclei", "mask") if not sheet[name].any()])
+    sheet = sheet.assign(**{name: "" for name in ("condition", "replicate") if name not in sheet})
+    return sheet.assign(pixel_size_um=sheet.pop("pixel_size_um").replace(1.0, None))
+
+
+def _apart(source: Source | None, field: Field) -> Path | None:
+    return source.path if source and source.path != field.path else None
 
 
 def _describe_table(parameters: Parameters, path: Path, levels: Sequence[str]) -> list[str]:

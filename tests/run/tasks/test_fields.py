@@ -198,6 +198,17 @@ def test_any_input_is_described_without_a_step(images, tmp_path):
     assert "Conditions: a (2), b (1). Replicates (by MouseID): 2 in a" in lines(tmp_path / "t.csv")
 
 
+def test_a_drafted_sheet_keeps_channel_files_and_damaged_files(tmp_path):
+    for seed, name in enumerate(["a/xy1c1", "a/xy1c2", "b/xy1c1", "b/xy1c2"]):
+        save_image(tmp_path / "images" / f"{name}.tif", seed)
+    (tmp_path / "images/b/xy2c2.tif").touch()
+    chosen = {"channel": "2", "nuclei_channel": "c1"}
+    write_table(draft_sheet(validate(chosen), tmp_path / "images", tmp_path), tmp_path / "s.csv")
+    study = find_study(tmp_path / "s.csv", **chosen)
+    assert study.fields == find_study(tmp_path / "images", **chosen).fields
+    assert "xy2c2.tif" in study.problems[0]
+
+
 def test_a_drafted_sheet_describes_the_same_study(images, tmp_path):
     with tifffile.TiffWriter(images / "0/w1/two.ome.tif") as tiff:
         tiff.write(LABELS.astype("u1"))
