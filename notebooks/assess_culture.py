@@ -24,7 +24,8 @@
 #   cuts more large cells than small ones. Both are corrected.
 # - The interval covers the chance of which cells were photographed, and the doubt about the
 #   classifier's error rates.
-# - Cells unlike any that the model has seen are flagged. If there are many, do not trust the share.
+# - Cells and samples unlike any that the model has seen are flagged, and their share is marked as
+#   not reliable.
 # :::
 
 # %% tags=["parameters", "hide-input"]
@@ -50,6 +51,7 @@ p = step.parameters
 
 # %% tags=["hide-input"]
 from cellnb.phenotype.cultures import assess
+from cellnb.plot.boundaries import sample_calls
 from cellnb.plot.cultures import call_pictures, share_plot, trend_plot
 from cellnb.run.tasks import assessment_report as tell
 from cellnb.run.tasks.assessment import (
@@ -59,9 +61,12 @@ from cellnb.run.tasks.assessment import (
     save_overlays,
     with_calls,
 )
+from cellnb.run.tasks.classifiers import find_classifier, read_classifier
 from cellnb.run.tasks.model_file import find_model, read_model
 from cellnb.run.tasks.phenotype_example import true_shares
 from cellnb.run.tasks.quality import report_quality
+from cellnb.run.tasks.shape_assessment import new_shape_cells, tell_calls
+from cellnb.supercell.assessment import assess_samples, score_cells
 
 # %% [markdown]
 # ## The model
@@ -71,9 +76,10 @@ from cellnb.run.tasks.quality import report_quality
 # one ages, losing its rapidly self-renewing (RS) cells.
 
 # %%
-model_file = find_model(step)
-model = read_model(step, model_file) if model_file else example_model(p.seed)
-if model:
+model, shape_file = None, find_classifier(p.model_path)
+if not shape_file:
+    model_file = find_model(step)
+    model = read_model(step, model_file) if model_file else example_model(p.seed)
     tell.tell_model(step, model)
 
 # %% [markdown]
@@ -163,27 +169,48 @@ elif model:
 # %% [markdown]
 # ## Where it fails
 #
-# A classifier gives every cell a class, however strange the cell. The correction, too, holds only
-# while each class looks as it did in training. So each cell's distance from the nearest training
-# class is measured, over all 30 features, and a cell is flagged if it lies farther out than 99 % of
-# the held-out training cells. Here is one photo as it is, and blurred as if it were out of focus.
+# A classifier gives every cell a class, however strange the cell, and the correction holds only
+# while each class looks as it did in training. Two checks watch for that, over all 30 features.
+# A cell is flagged if it lies farther from every class than 99 % of the held-out training cells.
+# And a sample has *drifted* if its mean lies farther from any mixture of the classes than the
+# training images did. Poor focus moves all cells a little, so it shows as drift first. Here is one
+# photo as it is, and blurred as if it were out of focus.
 
 # %% tags=["hide-input"]
 if model and new.fields and len(assessment.shares):
-    pictures, calls = out_of_focus(new, model)
-    changed = (calls["sharp", "call"] != calls["blurred", "call"]).sum()
-    sharp, blurred = calls.xs("unlike_training", axis=1, level=1).sum()
-    step.show(
-        call_pictures(pictures, model.classes),
-        "blurred",
-        f"With the same outlines, blur changes {changed} of {len(calls)} calls. The flagged cells "
-        f"go from {sharp} to {blurred}.",
-        report=False,
-    )
+    pictures, comparison = out_of_focus(new, model)
+    figure = call_pictures(pictures, model.classes)
+    step.show(figure, "blurred", "The same outlines on a sharp and a blurred photo.", report=False)
+    step.show_table(comparison, "With a drift above 1, a share is marked as not reliable.", report=False)
 
 # %% tags=["hide-input"]
 if model and new.is_outlined_here:
     report_quality(step, new.fields, cells)
+
+# %% [markdown]
+# ## With the shape study's classifier
+#
+# `model_path` may instead be the `classifier.json` of `supercell_svm`. That classifier judges whole
+# samples, not single cells: it says which of its two conditions a new well resembles, how surely,
+# and whether it resembles neither. This section then takes the place of those above.
+
+# %%
+if shape_file:
+    step.uses(shape_file)
+    classifier = read_classifier(shape_file)
+    table = new_shape_cells(step, classifier)
+    scored = score_cells(classifier, table)
+    samples = assess_samples(classifier, scored)
+    step.save_table("cells.csv", scored)
+    step.save_table("cultures.csv", samples)
+    tell_calls(step, classifier, samples, len(table) - len(scored))
+    step.show(
+        sample_calls(classifier, scored, samples),
+        "samples",
+        "Each sample's cells and mean, with its 95 % interval, between the two classes. An open "
+        "mark resembles neither.",
+        on_top=True,
+    )
 
 # %% [markdown]
 # ## On your own data

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from natsort import natsort_keygen
 
+from cellnb.measure.shapes import AT_FRAME
 from cellnb.phenotype.cells import images_of, time_numbers
-from cellnb.phenotype.intervals import Estimate, clustered_spread
+from cellnb.phenotype.intervals import Estimate, clustered_spread, wilson
 from cellnb.phenotype.model import PhenotypeModel
 from cellnb.phenotype.shares import Shares, corrected_shares, trend
 
 TIMES = ("passage", "day")
+MOST_UNLIKE = 0.1  # a sample with clearly more novel cells than this is not reliable
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def _named(key: str, value: str) -> str:
 
 def sample_keys(images: pd.DataFrame) -> list[str]:
     """Return the columns that tell samples apart: condition, culture or replicate, and time."""
-    culture = next((name for name in ("culture", "replicate") if name in images), None)
+    culture = next((name for name in ("culture", "replicate") if name in images), "")
     keys = [name for name in ("condition", culture, *TIMES) if name in images]
     if culture and "condition" in keys:
         condition = images["condition"]
@@ -69,15 +71,24 @@ def _counts(cells: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
     """Density is per million square units: cells per mm², or per megapixel."""
     whole = cells[cells["excluded"] == ""]
     density = per_area(whole.groupby("image")["frame_weight"].sum() * 1e6, images)
-    covered = per_area(cells[cells["covers"]].groupby("image")["area"].sum(), images)
+    covering = cells[cells["excluded"].isin(["", AT_FRAME])]
+    covered = per_area(covering.groupby("image")["area"].sum(), images)
     return {
         "images": len(images),
         "cells": len(whole),
         "cells_left_out": len(cells) - len(whole),
         **density.named("density"),
         **covered.named("area_fraction"),
-        "unlike_training": whole["unlike_training"].astype(float).mean(),
     }
+
+
+def _familiarity(whole: pd.DataFrame, model: PhenotypeModel) -> dict[str, float]:
+    if whole.empty:
+        return {"unlike_training": np.nan, "drift": np.nan, "reliable": False}
+    unlike = whole["unlike_training"].astype(float).mean()
+    drift = model.classifiers[whole["classifier"].iloc[0]].drift(whole)
+    is_strange = drift > 1 or wilson(unlike, len(whole), 1.96).low > MOST_UNLIKE
+    return {"unlike_training": unlike, "drift": drift, "reliable": not is_strange}
 
 
 def _shares(whole: pd.DataFrame, model: PhenotypeModel, seed: int) -> Shares:
@@ -96,8 +107,8 @@ def assess(
     """Summarise cells that `model.classify` has called.
 
     `images` has a row per image, those without cells too: `image`, `field_area` and its factors.
-    `cells` has `image`, `excluded`, `frame_weight`, `area`, and `covers`, which is true for what
-    counts towards the area fraction. A sample without whole cells gets no share.
+    `cells` has `image`, `excluded`, `frame_weight`, `area` and the model's features. Cells at the
+    frame count towards the area fraction only. A sample without whole cells gets no share.
     """
     images = images if "condition" in images else images.assign(condition="")
     keys = sample_keys(images)
@@ -107,8 +118,9 @@ def assess(
     for values, own in images.sort_values(keys, key=natsort_keygen()).groupby(keys, sort=False):
         about = dict(zip(keys, values, strict=True))
         inside = cells.iloc[[row for name in own["image"] for row in rows_of.get(name, [])]]
-        samples.append(about | _counts(inside, own))
-        if len(whole := inside[inside["excluded"] == ""]):
+        whole = inside[inside["excluded"] == ""]
+        samples.append(about | _counts(inside, own) | _familiarity(whole, model))
+        if len(whole):
             shares = _shares(whole, model, seed)
             called = whole["call"].value_counts().reindex(model.classes, fill_value=0).to_numpy()
             counted = {"phenotype": model.classes, "called": called}

@@ -21,7 +21,7 @@ from cellnb.errors import InputError
 from cellnb.phenotype.cells import MOST_CELLS, MOST_CLASSES, LabelledCells, days_of
 from cellnb.phenotype.classifiers import CLASSIFIERS, Panel
 from cellnb.phenotype.features import model_inputs
-from cellnb.phenotype.novelty import distance_from_training
+from cellnb.phenotype.novelty import distance_from_training, drift, unexplained
 
 FORMAT = "cellnb phenotype model"
 VERSION = 1
@@ -85,7 +85,8 @@ class Classifier(_Record):
     used: list[str] = Field(min_length=1)
     vote: list[str] = Field(min_length=1)
     thresholds: Floats
-    novelty_limit: float
+    novelty_limit: PositiveFloat
+    drift_limit: PositiveFloat
     seed: int
     rows: Floats
     codes: Integers
@@ -132,6 +133,11 @@ class Classifier(_Record):
     def novelty(self, values: np.ndarray) -> np.ndarray:
         """Return each cell's distance from the training cells, as a multiple of the limit."""
         return distance_from_training(values, self.rows, self.codes) / self.novelty_limit
+
+    def drift(self, cells: pd.DataFrame) -> float:
+        """Return how far a sample's mean has moved from training, as a multiple of the limit."""
+        residuals = unexplained(model_inputs(cells, self.columns), self.rows, self.codes)
+        return drift(residuals, trained_on=np.bincount(self.codes).min()) / self.drift_limit
 
 
 class Treatment(_Record):

@@ -37,7 +37,7 @@ def _nearest_mixture(signatures: np.ndarray, observed: np.ndarray) -> np.ndarray
             directions = (signatures[others] - signatures[first]).T
             shares[others] = np.linalg.lstsq(directions, observed - signatures[first])[0]
             shares[first] = 1 - shares.sum()
-            misfit = np.linalg.norm(shares @ signatures - observed)
+            misfit = float(np.linalg.norm(shares @ signatures - observed))
             if shares.min() >= 0 and misfit < least - 1e-12:
                 best, least = shares, misfit
         if least < 1e-9:

@@ -10,7 +10,7 @@ from cellnb.phenotype.cells import LabelledCells, require_enough, shortage
 from cellnb.phenotype.classifiers import CLASSIFIERS, Panel
 from cellnb.phenotype.features import choose_features
 from cellnb.phenotype.model import ALL_DAYS, Classifier, PhenotypeModel, Reference, Treatment
-from cellnb.phenotype.novelty import USUAL_NOVELTY, distance_from_training
+from cellnb.phenotype.novelty import USUAL_NOVELTY, distance_from_training, drift_limit, unexplained
 from cellnb.phenotype.roc import corner_threshold, mean_auc
 from cellnb.phenotype.splits import assign_folds
 
@@ -88,14 +88,16 @@ def train_classifier(
     if len(thresholds) == 2:
         thresholds[1] = 1 - thresholds[0]
     best, used = _chosen(cells, settings)
+    rows = cells.values[:, best]
     return Classifier(
         columns=[cells.columns[index] for index in best],
         used=[cells.columns[index] for index in used],
         vote=vote,
         thresholds=np.maximum(thresholds, 1e-6),
         novelty_limit=max(np.quantile(held.distance, 1 - USUAL_NOVELTY), 1e-6),
+        drift_limit=drift_limit(unexplained(rows, rows, cells.codes), cells.images),
         seed=settings.seed,
-        rows=cells.values[:, best],
+        rows=rows,
         codes=cells.codes,
         reference=Reference.of(cells, scores),
     )

@@ -43,9 +43,12 @@ def paint_calls(
     fills = cells["call"].fillna(LEFT_OUT).map(colours)
     edges = fills.mask(cells["unlike_training"].eq(True).fillna(False), _UNLIKE_COLOUR)
     as_float, inside = labels.astype(np.float32), labels > 0
-    square = np.ones((3, 3), np.uint8)
-    is_edge = (cv2.dilate(as_float, square) != cv2.erode(as_float, square))[inside]
     row = pd.Index(cells["label"]).get_indexer(labels[inside])
+    thin, thick = (
+        cv2.morphologyEx(as_float, cv2.MORPH_GRADIENT, np.ones((side, side)))[inside] > 0
+        for side in (3, 3 + 2 * round(max(labels.shape) / 500))
+    )
+    is_edge = np.where(np.r_[edges == _UNLIKE_COLOUR, False][row], thick, thin)
     fill, edge = (255 * np.array([*map(to_rgb, names), (1, 1, 1)])[row] for names in (fills, edges))
     picture[inside] = np.where(is_edge[:, None], edge, _FILL * fill + (1 - _FILL) * picture[inside])
     return picture

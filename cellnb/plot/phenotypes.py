@@ -72,7 +72,7 @@ def roc_curves(groups: Mapping[str, pd.DataFrame], classes: list[str]) -> Figure
         ax.set(xlim=(-0.02, 1), ylim=(0, 1.02), aspect=1, title=wrapped(title))
         ax.set(xlabel="1 − specificity", ylabel="sensitivity")
         if labelled := [line for line in ax.lines[1:] if "AUC" in str(line.get_label())]:
-            ax.legend(labelled, [line.get_label() for line in labelled], loc="lower right")
+            ax.legend(labelled, [str(line.get_label()) for line in labelled], loc="lower right")
     return figure
 
 
@@ -113,7 +113,7 @@ def class_legend(figure: Figure, colours: Mapping[str, str]) -> None:
 def rater_plot(cells: pd.DataFrame, by_confidence: pd.DataFrame, first_class: str) -> Figure:
     """Show the average phenotype scores, and the sensitivity in each confidence category."""
     figure, (left, right) = panels(2)
-    left.hist(cells["phenotype_score"].dropna(), np.linspace(0, 1, 16), color=COLOURS[0])
+    left.hist(cells["phenotype_score"].dropna(), 15, range=(0, 1), color=COLOURS[0])
     left.set(xlabel=f"share of raters who did not say {wrapped(first_class)}", ylabel="cells")
     value, low, high = by_confidence.filter(like="sensitivity").to_numpy(float).T
     names = [

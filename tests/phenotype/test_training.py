@@ -230,3 +230,11 @@ def test_cells_unlike_the_training_cells_are_flagged(model, fresh):
     assert model.classify(fresh)["unlike_training"].mean() < 0.04
     strange = fresh.assign(feature_7=fresh["feature_7"] + 7)
     assert model.classify(strange)["unlike_training"].mean() > 0.9
+
+
+def test_a_small_shift_of_all_cells_shows_as_drift_and_a_new_mixture_does_not(model, fresh):
+    classifier = model.classifiers[ALL_DAYS]
+    assert all(classifier.drift(own) < 1 for _, own in fresh.groupby("phenotype"))
+    shifted = fresh.assign(feature_7=fresh["feature_7"] + 1.5)
+    assert model.classify(shifted)["unlike_training"].mean() < 0.1
+    assert classifier.drift(shifted) > 1

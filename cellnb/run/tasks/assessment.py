@@ -17,7 +17,6 @@ from cellnb.io.masks import read_field_mask
 from cellnb.io.wording import some_of
 from cellnb.measure.features import PHASE_COLUMNS
 from cellnb.measure.phase import measure_phase
-from cellnb.measure.shapes import AT_FRAME
 from cellnb.phenotype.cells import LabelledCells
 from cellnb.phenotype.model import PhenotypeModel, Treatment
 from cellnb.phenotype.training import Settings, train_model
@@ -157,7 +156,11 @@ def _from_table(step: Step, model: PhenotypeModel) -> NewCells:
         step.flag(
             "The table has no frame_weight, so large cells lost at the frame are not made up for."
         )
-    defaults = {"image": "table", "label": np.arange(1, len(table) + 1), "excluded": ""}
+    defaults: dict[str, Any] = {
+        "image": "table",
+        "label": np.arange(1, len(table) + 1),
+        "excluded": "",
+    }
     defaults |= {"frame_weight": 1.0, "field_area": np.nan, "area": np.nan}
     table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     factors = [name for name in _FACTORS if name in table]
@@ -177,9 +180,7 @@ def with_calls(cells: pd.DataFrame, model: PhenotypeModel) -> pd.DataFrame:
     calls = model.classify(cells[cells["excluded"] == ""]).astype({"unlike_training": "boolean"})
     cells = cells.drop(columns=calls.columns, errors="ignore")
     features = cells.columns.intersection(["area", *model.columns])
-    covers = cells["excluded"].isin(["", AT_FRAME]).rename("covers")
-    described = cells.drop(columns=[*features, "covers"], errors="ignore")
-    return pd.concat([described, covers, calls, cells[features]], axis=1)
+    return pd.concat([cells.drop(columns=features), calls, cells[features]], axis=1)
 
 
 def painted_field(job: tuple[Field, pd.DataFrame], *, classes: list[str]) -> dict[str, Any]:
@@ -202,8 +203,7 @@ def save_overlays(
             path.write_bytes(result["jpeg"].tobytes())
         if field.name in shown:
             picture = np.asarray(cv2.imdecode(result["jpeg"], cv2.IMREAD_COLOR_RGB))
-            zoom = (field.shape or picture.shape)[1] / picture.shape[1]
-            pictures[field.name] = picture, field.pixel_size_um and field.pixel_size_um * zoom
+            pictures[field.name] = _with_scale(picture, field)
     return pictures
 
 
@@ -212,23 +212,35 @@ def out_of_focus(
 ) -> tuple[dict[str, Picture], pd.DataFrame]:
     """Call the fullest field's cells again after blurring its photo, with the same outlines.
 
-    Returns both pictures, and the calls with the columns `sharp` and `blurred` on top.
+    Returns both pictures, and a row for each with its calls, flagged cells and drift.
     """
     whole = new.cells[new.cells["excluded"] == ""]
     name = whole["image"].value_counts().index[0]
     field = next(field for field in new.fields if field.name == name)
     sharp, labels = clean_image(read_plane(field)), read_field_mask(field)
     pixel_um = with_own_masks([field], recorded_segmenter(model.treatment)).pixel_um(field)
-    pictures, calls = {}, {}
-    own = whole[whole["image"] == name].set_index("label")
-    for title, pixels in (
-        ("sharp", sharp),
-        ("blurred", cv2.GaussianBlur(sharp, (0, 0), blur_um / pixel_um)),
-    ):
-        options = {"sampling": model.treatment.grid_um / pixel_um, "nominal_pixel_um": pixel_um}
-        cells = measure_phase(pixels, labels, field.pixel_size_um, **options).set_index("label")  # type: ignore[arg-type]
-        calls[title] = model.classify(cells.loc[own.index].assign(day=own.get("day", "")))
-        picture = paint_calls(pixels, labels, calls[title].reset_index(), model.classes)
-        zoom = pixels.shape[1] / picture.shape[1]
-        pictures[f"{name}, {title}"] = picture, field.pixel_size_um and field.pixel_size_um * zoom
-    return pictures, pd.concat(calls, axis=1)
+    sampling = model.treatment.grid_um / pixel_um
+    own = whole[whole["image"] == name].filter(["label", "day"])
+    pictures, rows = {}, []
+    for title, pixels in {
+        "as it is": sharp,
+        "blurred": cv2.GaussianBlur(sharp, (0, 0), blur_um / pixel_um),
+    }.items():
+        cells = measure_phase(
+            pixels, labels, field.pixel_size_um, sampling=sampling, nominal_pixel_um=pixel_um
+        )
+        cells = with_calls(own.merge(cells), model)
+        picture = paint_calls(pixels, labels, cells, model.classes)
+        pictures[f"{name}, {title}"] = _with_scale(picture, field)
+        rows.append(
+            {"photo": title}
+            | {f"called {name}": (cells["call"] == name).sum() for name in model.classes}
+            | {"flagged cells": cells["unlike_training"].sum()}
+            | {"drift (limit 1)": model.classifiers[cells["classifier"][0]].drift(cells)}
+        )
+    return pictures, pd.DataFrame(rows)
+
+
+def _with_scale(picture: np.ndarray, field: Field) -> Picture:
+    zoom = (field.shape or picture.shape)[1] / picture.shape[1]
+    return picture, field.pixel_size_um and field.pixel_size_um * zoom

@@ -4,13 +4,10 @@ import pandas as pd
 
 from cellnb.io.wording import some_of
 from cellnb.phenotype.cultures import Assessment
-from cellnb.phenotype.intervals import wilson
 from cellnb.phenotype.model import PhenotypeModel
-from cellnb.phenotype.novelty import USUAL_NOVELTY
 from cellnb.run.step import Step
 from cellnb.run.tasks.classification import interval_column
 
-MOST_UNLIKE = 0.1  # a sample with clearly more novel cells than this is flagged
 MOST_NAMED = 6
 
 
@@ -54,6 +51,7 @@ def counts_table(assessment: Assessment, unit: str) -> pd.DataFrame:
             "unlike the training cells": samples["unlike_training"]
             .map("{:.0%}".format)
             .replace("nan%", "–"),
+            "drift (limit 1)": samples["drift"].round(1),
         }
     )
 
@@ -72,20 +70,10 @@ def share_table(assessment: Assessment, classes: list[str]) -> pd.DataFrame:
     )
 
 
-def _unlike_samples(assessment: Assessment) -> list[str]:
-    samples = assessment.samples[assessment.samples["cells"] > 0]
-    return [
-        name
-        for name, (share, cells) in zip(
-            assessment.names(samples), samples[["unlike_training", "cells"]].to_numpy(), strict=True
-        )
-        if wilson(share, cells, 1.96).low > MOST_UNLIKE
-    ]
-
-
 def tell_shares(step: Step, assessment: Assessment, classes: list[str]) -> None:
     """Put the shares on top of the report, and flag the samples that they cannot be trusted for."""
-    samples, unlike = assessment.samples, _unlike_samples(assessment)
+    samples = assessment.samples
+    unlike = assessment.names(samples[~samples["reliable"] & (samples["cells"] > 0)])
     if empty := assessment.names(samples[samples["cells"] == 0]):
         tell = step.answer if assessment.shares.empty else step.flag
         tell(f"No whole cell was found, so there is no share, in: {some_of(empty)}.")
@@ -100,8 +88,7 @@ def tell_shares(step: Step, assessment: Assessment, classes: list[str]) -> None:
         )
     if unlike:
         step.flag(
-            f"Over {MOST_UNLIKE:.0%} of the cells are unlike the training cells, where about "
-            f"{USUAL_NOVELTY:.0%} are expected, in: {some_of(unlike)}. Those shares are not "
+            f"The cells look unlike the training cells in: {some_of(unlike)}. Those shares are not "
             "reliable. Check focus, pixel size and outlines, or label such cells and train again."
         )
     if single := assessment.names(samples[(samples["images"] == 1) & (samples["cells"] > 0)]):

@@ -40,7 +40,7 @@ class Gallery(widgets.VBox):
     def __init__(self, sitting: Sitting, close_ups: CloseUps) -> None:
         self._sitting, self._close_ups = sitting, close_ups
         self._pictures: dict[int, bytes] = {}
-        choices = [
+        choices: list[tuple[str, str, Callable[[], None]]] = [
             (str(n), c, partial(sitting.record, c)) for n, c in enumerate(sitting.classes, 1)
         ]
         choices += [

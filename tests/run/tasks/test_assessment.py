@@ -1,0 +1,106 @@
+import base64
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+from cellnb import InputError, measure_phase
+from cellnb.measure.features import PHASE_COLUMNS
+from cellnb.phenotype.cells import LabelledCells
+from cellnb.phenotype.cultures import assess
+from cellnb.phenotype.model import Treatment
+from cellnb.phenotype.training import Settings, train_model
+from cellnb.run.tasks.assessment import new_cells, with_calls
+from cellnb.run.tasks.model_file import find_model, read_model, recorded_segmenter
+from cellnb.segment.model import load_model
+from tests.phenotype.small_study import inputs, small_field, write_study
+
+
+def measured(number):
+    field = small_field(number)
+    return (
+        measure_phase(field.pixels, field.labels, 1.0).merge(field.cells).assign(image=f"f{number}")
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    cells = pd.concat(map(measured, range(8))).query("excluded == ''")
+    treatment = Treatment(pixel_size_um=1.0, grid_um=1.0)
+    cells = LabelledCells.from_table(cells, PHASE_COLUMNS)
+    return train_model(cells, Settings(folds=3), treatment=treatment)
+
+
+@pytest.fixture
+def check(start_step, model):
+    def run(model=model, **parameters):
+        new = new_cells(start_step("assess_culture", **parameters), model)
+        cells = with_calls(new.cells, model)
+        return cells, assess(cells, new.images, model)
+
+    return run
+
+
+def test_images_a_table_and_a_finer_camera_give_the_same_calls(check, tmp_path):
+    write_study(tmp_path, [8, 10])
+    cells, from_images = check(**inputs(tmp_path))
+    cells.rename(columns=str.upper).to_csv(
+        tmp_path / "cells.csv", sep=";", decimal=",", index=False
+    )
+    _, from_table = check(input_path=tmp_path / "cells.csv")
+    for name in ("shares", "samples"):
+        pd.testing.assert_frame_equal(
+            getattr(from_table, name), getattr(from_images, name), atol=1e-4
+        )
+
+    for path in [*(tmp_path / "photos").rglob("*.tif"), *(tmp_path / "masks").rglob("*.tif")]:
+        tifffile.imwrite(path, tifffile.imread(path).repeat(2, axis=0).repeat(2, axis=1))
+    finer, _ = check(**inputs(tmp_path) | {"pixel_size_um": 0.5})
+    assert np.nanmean(np.abs(finer["score_RS"] - cells["score_RS"])) < 0.05
+
+
+def test_a_bare_table_from_measure_phase(check, tmp_path):
+    measured(9).drop(columns="image").to_parquet(tmp_path / "cells.parquet")
+    _, assessment = check(input_path=tmp_path / "cells.parquet")
+    assert assessment.names(assessment.samples) == ["all cells"]
+    assert assessment.shares["share"].sum() == pytest.approx(1)
+    measured(9).drop(columns="unit").to_parquet(tmp_path / "cells.parquet")
+    with pytest.raises(InputError, match="no column 'unit'"):
+        check(input_path=tmp_path / "cells.parquet")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"pixel_size_um": None}, "in um, and these are in px"),
+        ({"pixel_size_um": 2.0}, "pixels of 2 µm"),
+        ({"mask_path": None}, "trained on your own masks"),
+    ],
+)
+def test_images_that_cannot_be_treated_alike_are_refused(check, tmp_path, change, message):
+    write_study(tmp_path, [8])
+    with pytest.raises(InputError, match=message):
+        check(**inputs(tmp_path) | change)
+
+
+def test_a_carried_network_is_checked_against_its_hash():
+    network = load_model()
+    treatment = Treatment(
+        segmentation={"method": "network", "network_sha256": network.sha256},
+        network=base64.b64encode(network.content).decode(),
+    )
+    assert recorded_segmenter(treatment).network == network.content
+    other = treatment.model_copy(update={"segmentation": {"network_sha256": "0" * 64}})
+    with pytest.raises(InputError, match="does not match its hash"):
+        recorded_segmenter(other)
+
+
+def test_a_missing_or_foreign_model_is_named(start_step, tmp_path):
+    with pytest.raises(InputError, match="needs a model"):
+        find_model(start_step("assess_culture", input_path=tmp_path))
+    with pytest.raises(InputError, match=r"holds no phenotype_model\.json"):
+        find_model(start_step("assess_culture", model_path=tmp_path))
+    (tmp_path / "model.pkl").write_bytes(b"\x80\x04N.")
+    with pytest.raises(InputError, match=r"model\.pkl is not a complete JSON file"):
+        read_model(start_step("assess_culture"), tmp_path / "model.pkl")
