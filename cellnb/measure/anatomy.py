@@ -29,18 +29,26 @@ class Anatomy:
 
 
 def dissect(outline: np.ndarray, smoothing: float) -> Anatomy:
-    """Find the curvature and skeleton of a tidy outline, ignoring features under `smoothing`.
+    """Find the curvature and skeleton of a tidy outline in pixels, ignoring smaller features.
 
-    The outline is smoothed by a Gaussian of that SD, and so is its curvature: a sharp tip then
-    counts for the angle that it turns, not for how finely it happened to be resolved.
+    The outline is smoothed by a Gaussian whose SD is `smoothing`, and so is its curvature: a sharp
+    tip then counts for the angle that it turns, not for how finely it happened to be resolved.
     """
     length = perimeter(outline)
     sigma = min(max(smoothing, length / 10_000), length / 30)  # a speck would shrink to nothing
     smoothed = smooth(resample(outline, sigma / 4), 4.0)[::2].copy()
     angles, edges = turning_angles(smoothed)
     angles, arc_lengths = smooth(np.stack((angles, (edges + following(edges)) / 2), axis=1), 2.0).T
-    skeleton = skeletonise(smoothed, least_height=sigma / 2)
+    # Under 2 px of smoothing, both limits rise to stay above what the pixel grid can fake.
+    skeleton = skeletonise(smoothed, max(sigma / 2, 0.85), np.radians(max(12, 24 / sigma)))
     return Anatomy(outline, smoothed, angles / arc_lengths, arc_lengths, skeleton)
+
+
+def curvature_slope(cell: Anatomy) -> np.ndarray:
+    """Return dκ/ds, averaged over 1.5 smoothing lengths: a third derivative is mostly noise."""
+    change = following(cell.curvature) - cell.curvature
+    steps = (cell.arc_lengths + following(cell.arc_lengths)) / 2
+    return np.divide(*smooth(np.stack((change, steps), axis=1), 3.0).T)
 
 
 def outline_metrics(cell: Anatomy) -> dict[str, float]:
@@ -49,7 +57,7 @@ def outline_metrics(cell: Anatomy) -> dict[str, float]:
     major, minor, _ = principal_axes(cell.outline)
     hull = shapely.convex_hull(shapely.linestrings(cell.outline))
     curvature, steps = cell.curvature, cell.arc_lengths
-    weights, change = steps / steps.sum(), following(curvature) - curvature
+    weights = steps / steps.sum()
     return {
         "area": area,
         "perimeter": length,
@@ -61,7 +69,7 @@ def outline_metrics(cell: Anatomy) -> dict[str, float]:
         "convexity": round(hull.length / length, 12),
         "mean_positive_curvature": weights @ np.maximum(curvature, 0),
         "mean_negative_curvature": round(weights @ np.maximum(-curvature, 0), 12),
-        "tortuosity": (2 * change**2 / (steps + following(steps))).sum() / steps.sum(),
+        "tortuosity": weights @ curvature_slope(cell) ** 2,
         "tiny_protrusion_count": len(cell.skeleton.tips),
     }
 

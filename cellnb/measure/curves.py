@@ -85,23 +85,34 @@ def preceding(values: np.ndarray) -> np.ndarray:
     return np.concatenate((values[-1:], values[:-1]))
 
 
+@njit(nogil=True, cache=True)
 def turning_angles(curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the angle turned at each point (radians) and the length of the edge before it."""
-    points = as_complex(curve)
-    arriving = points - preceding(points)
-    return np.angle(following(arriving) * arriving.conj()), np.abs(arriving)
+    angles, edges = np.empty(len(curve)), np.empty(len(curve))
+    for i in range(-1, len(curve) - 1):
+        ay, ax = curve[i, 0] - curve[i - 1, 0], curve[i, 1] - curve[i - 1, 1]
+        by, bx = curve[i + 1, 0] - curve[i, 0], curve[i + 1, 1] - curve[i, 1]
+        angles[i] = np.arctan2(ay * bx - ax * by, ay * by + ax * bx)
+        edges[i] = np.sqrt(ay * ay + ax * ax)
+    return angles, edges
 
 
+@njit(nogil=True, cache=True)
 def principal_axes(curve: np.ndarray) -> tuple[float, float, float]:
     """Return the major axis, minor axis and heading (radians) of the ellipse of equal moments."""
-    a = as_complex(curve)
-    a = a - a.mean()
-    b = following(a)
-    weight = (a.conj() * b).imag  # twice the area of each triangle (0, a, b)
-    weight = weight / weight.sum()
-    middle = a + b
-    centroid = weight @ middle / 3
-    spread = weight @ (middle * middle.conj() - a * b.conj()).real / 6 - abs(centroid) ** 2
-    stretch = weight @ (middle * middle - a * b) / 6 - centroid**2
-    major, minor = (spread + abs(stretch)) / 2, max(spread - abs(stretch), 0) / 2
-    return 4 * major**0.5, 4 * minor**0.5, float(np.angle(stretch)) / 2
+    total = y = x = yy = xx = yx = 0.0
+    for i in range(len(curve)):  # sum over the triangles that each edge forms with the first point
+        ay, ax = curve[i - 1, 0] - curve[0, 0], curve[i - 1, 1] - curve[0, 1]
+        by, bx = curve[i, 0] - curve[0, 0], curve[i, 1] - curve[0, 1]
+        weight = ay * bx - ax * by
+        total += weight
+        y += weight * (ay + by) / 3
+        x += weight * (ax + bx) / 3
+        yy += weight * (ay * ay + ay * by + by * by) / 6
+        xx += weight * (ax * ax + ax * bx + bx * bx) / 6
+        yx += weight * ((ay + by) * (ax + bx) + ay * ax + by * bx) / 12
+    y, x = y / total, x / total
+    yy, xx, yx = yy / total - y * y, xx / total - x * x, yx / total - y * x
+    mean, stretch = (yy + xx) / 2, np.hypot((yy - xx) / 2, yx)
+    major, minor = 4 * np.sqrt(mean + stretch), 4 * np.sqrt(max(mean - stretch, 0.0))
+    return major, minor, np.arctan2(2 * yx, yy - xx) / 2

@@ -2,10 +2,10 @@
 
 import numpy as np
 import shapely
+from numba import njit
 
 from cellnb.measure.curves import (
     as_complex,
-    following,
     preceding,
     resample,
     signed_area,
@@ -72,11 +72,13 @@ def remove_staircase(outline: np.ndarray, area: float) -> np.ndarray:
     points = resample(outline, 0.8)
     curve = _low_pass(points, min(1.1, len(points) / 24))
     # The gain of the finest band gives back what the grid and the first filter took from tips.
-    for sigma, gain in ((3.3, 1.2), (6.6, 1.0)):
+    for sigma, gain in ((3.3, 1.3), (6.6, 1.0)):
         if sigma < len(points) / 12:
             coarse = _low_pass(curve, sigma)
-            curve = coarse + gain * _share_to_keep(curve, coarse, sigma) * (curve - coarse)
-    centre = curve.mean(axis=0)
+            detail = np.sqrt(smooth(_offsets_squared(curve, coarse), sigma))
+            keep = smooth(np.minimum(np.maximum(10 * detail - 1.5, 0), 1), sigma / 2)
+            curve = coarse + gain * keep * (curve - coarse)
+    centre = np.ones(len(curve)) @ curve / len(curve)
     return centre + (curve - centre) * np.sqrt(area / abs(signed_area(curve)))
 
 
@@ -86,9 +88,12 @@ def _low_pass(curve: np.ndarray, sigma: float) -> np.ndarray:
     return smoothed + smooth(curve - smoothed, sigma)
 
 
-def _share_to_keep(curve: np.ndarray, coarse: np.ndarray, sigma: float) -> np.ndarray:
-    points = as_complex(coarse)
-    along = following(points) - preceding(points)
-    across = ((as_complex(curve) - points) * along.conj()).imag / (np.abs(along) + 1e-12)
-    size = np.sqrt(smooth(np.repeat(across**2, 2).reshape(-1, 2), sigma))
-    return smooth(np.minimum(np.maximum(size - 0.15, 0) / 0.1, 1), sigma / 2)
+@njit(nogil=True, cache=True)
+def _offsets_squared(curve: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """Return how far each point lies to the side of the coarser curve, squared, in both columns."""
+    squares = np.empty_like(curve)
+    for i in range(-1, len(curve) - 1):
+        dy, dx = coarse[i + 1, 0] - coarse[i - 1, 0], coarse[i + 1, 1] - coarse[i - 1, 1]
+        across = (curve[i, 0] - coarse[i, 0]) * dx - (curve[i, 1] - coarse[i, 1]) * dy
+        squares[i, 0] = squares[i, 1] = across * across / (dy * dy + dx * dx + 1e-12)
+    return squares

@@ -8,7 +8,6 @@ from numba import njit
 from cellnb.measure.curves import signed_area, turning_angles
 from cellnb.measure.medial_axis import farthest_leaves, medial_tree, reroot
 
-LEAST_BAY = np.radians(12)  # a smaller turn inwards does not part two protrusions
 SLENDER = 0.7  # a tip that sticks out by this share of the half-width at its base needs no bays
 MAJOR = 0.1  # share of the longest path by which a major branch sticks out
 
@@ -29,11 +28,12 @@ class Skeleton:
     major_branch_count: int
 
 
-def skeletonise(curve: np.ndarray, least_height: float) -> Skeleton:
+def skeletonise(curve: np.ndarray, least_height: float, least_bay: float) -> Skeleton:
     """Find the protrusions of a smooth, densely sampled curve, and the skeleton that reaches them.
 
     A protrusion sticks out by at least `least_height` from the disc at its base, and is either
-    slender or set off from its neighbours by bays. The longest path is always kept.
+    slender or set off from its neighbours by bays that turn inwards by `least_bay` radians.
+    The longest path is always kept.
     """
     angles, edges = turning_angles(curve)
     tree, nodes = medial_tree(curve, edges.max(), np.sqrt(abs(signed_area(curve)) / np.pi) * 1.01)
@@ -51,7 +51,7 @@ def skeletonise(curve: np.ndarray, least_height: float) -> Skeleton:
     tall = np.flatnonzero(heights >= least_height)
     slender = heights[tall] >= SLENDER * radius[parent[bases[tall]]]
     positions = nodes[ends[tall], 3].astype(np.int64)
-    protrusions = tall[_distinct(positions, heights[tall], slender, angles)]
+    protrusions = tall[_distinct(positions, heights[tall], slender, angles, least_bay)]
 
     kind = np.zeros(len(parent), np.int64)  # of the branch that ends at a leaf: minor, major, trunk
     kind[ends[protrusions]] = 1 + (heights[protrusions] >= MAJOR * lengths[halves].sum())
@@ -60,7 +60,7 @@ def skeletonise(curve: np.ndarray, least_height: float) -> Skeleton:
     kept = np.flatnonzero((strahler > 0) & (parent >= 0))
     above, tip_count = parent[kept], np.count_nonzero(kind)
     return Skeleton(
-        links=np.stack((nodes[kept, :2], nodes[above, :2]), axis=1),
+        links=nodes.take(np.array((kept, above)).T, axis=0)[..., :2],
         lengths=link[kept],
         half_widths=(radius[kept] + radius[above]) / 2,
         orders=strahler[kept],
@@ -84,19 +84,23 @@ def _hub(tree: np.ndarray, nodes: np.ndarray) -> int:
 
 
 def _distinct(
-    positions: np.ndarray, heights: np.ndarray, slender: np.ndarray, angles: np.ndarray
+    positions: np.ndarray,
+    heights: np.ndarray,
+    slender: np.ndarray,
+    angles: np.ndarray,
+    least_bay: float,
 ) -> list[int]:
     """Return the candidate tips that are left when blunt ones join their taller neighbours.
 
     Thus the two corners of a flat-ended arm are one protrusion, and an oval has none.
     """
-    ring = np.argsort(positions).tolist()
+    ring, places = np.argsort(positions).tolist(), positions.tolist()
     heading = np.cumsum(np.concatenate((angles, angles)))
 
     def bay_between(a: int, b: int) -> bool:
-        span = (positions[b] - positions[a] - 1) % len(angles) + 1
-        stretch = heading[positions[a] : positions[a] + span + 1]
-        return bool((np.maximum.accumulate(stretch) - stretch).max() >= LEAST_BAY)
+        span = (places[b] - places[a] - 1) % len(angles) + 1
+        stretch = heading[places[a] : places[a] + span + 1]
+        return bool((np.maximum.accumulate(stretch) - stretch).max() >= least_bay)
 
     for tip in sorted(np.flatnonzero(~slender).tolist(), key=heights.__getitem__):
         at = ring.index(tip)

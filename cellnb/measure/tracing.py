@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import contourpy
 import cv2
 import numpy as np
 import shapely
 from scipy import ndimage
 
 from cellnb.errors import InputError
-from cellnb.measure.curves import signed_area
+from cellnb.measure.curves import following, signed_area
 
 DETACHED_PIECES = "detached pieces ignored"
 HOLES = "holes filled"
@@ -74,7 +73,7 @@ def trace_labels(labels: np.ndarray) -> Iterator[Traced]:
         inside = labels[box] == label
         borders = borders_of(inside)
         areas = [signed_area(border) for border in borders]
-        largest = int(np.argmax(areas)) if len(areas) > 1 else 0
+        largest = areas.index(max(areas))
         flags = [DETACHED_PIECES] * (sum(area > 0 for area in areas) > 1)
         flags += [HOLES] * (min(areas) < 0)
         pairs = inside[1:] & inside[:-1]
@@ -89,11 +88,15 @@ def trace_labels(labels: np.ndarray) -> Iterator[Traced]:
 
 def borders_of(inside: np.ndarray) -> list[np.ndarray]:
     """Return the (row, column) borders of a binary image; those of holes have negative area."""
-    padded = np.zeros((inside.shape[0] + 2, inside.shape[1] + 2))
-    padded[1:-1, 1:-1] = inside
-    # Just under one half, so that pixels which meet at a corner belong together.
-    lines = contourpy.contour_generator(z=padded, line_type="Separate").lines(0.5 - 1e-9)
-    return [np.rint(2 * np.asarray(line)[:0:-1, ::-1]) / 2 - 1 for line in lines]
+    # At double size, each pixel on the border lies next to one corner of an original pixel.
+    doubled = cv2.resize(inside.astype(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    borders = []
+    for chain in cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+        corners = (chain[:, 0, ::-1] + 1) >> 1
+        ends = following(corners)
+        moves = corners != ends
+        borders.append((corners + ends).compress(moves[:, 0] | moves[:, 1], axis=0) / 2 - 0.5)
+    return borders
 
 
 def outlines_of(labels: np.ndarray) -> dict[int, np.ndarray]:

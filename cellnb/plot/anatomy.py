@@ -11,8 +11,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Ellipse
 
-from cellnb.measure.anatomy import Anatomy
+from cellnb.measure.anatomy import Anatomy, curvature_slope
 from cellnb.measure.curves import following, principal_axes
+from cellnb.measure.shapes import Shapes, anatomy_of, cells_of
 from cellnb.plot.images import draw_scale_bar
 from cellnb.plot.style import COLOURS, INK, MUTED, WIDTH, panels, wrapped
 
@@ -26,6 +27,12 @@ class Specimen:
 
     cell: Anatomy
     pixel_size_um: float | None
+
+    @classmethod
+    def of(cls, shapes: Shapes, pixel_size_um: float | None, smoothing_um: float = 1) -> "Specimen":
+        """Dissect the first cell of a mask or of outlines that can be measured."""
+        outline = next(cell.outline for cell in cells_of(shapes) if cell.outline is not None)
+        return cls(anatomy_of(outline, pixel_size_um, smoothing_um), pixel_size_um)
 
     @property
     def width(self) -> float:
@@ -92,7 +99,7 @@ def _rows(groups: Mapping[str, Sequence[Specimen]]) -> tuple[Figure, list[tuple[
     for row, (name, group) in enumerate(groups.items()):
         own = axes[row * columns :]
         drawn += [(draw_silhouette(ax, s, width), s) for ax, s in zip(own, group, strict=False)]
-        own[0].set_title(wrapped(name, 30), loc="left")
+        own[0].set_title(wrapped(name, 40), loc="left")
     draw_scale_bar(drawn[-1][0], drawn[-1][1].pixel_size_um, colour=INK)
     return figure, drawn
 
@@ -167,9 +174,9 @@ def _axis(which: int) -> Part:
     return draw
 
 
-def _along_outline(values: Callable[[np.ndarray], np.ndarray], colour: str) -> Part:
+def _along_outline(values: Callable[[Anatomy], np.ndarray], colour: str) -> Part:
     def draw(ax: Axes, cell: Anatomy) -> None:
-        strength = np.maximum(values(cell.curvature), 0)
+        strength = np.maximum(values(cell), 0)
         widths = 3 * np.minimum(strength / (np.percentile(strength, 98) + 1e-12), 1)
         _lines(ax, _edges(cell), color=colour).set_linewidth(widths)
 
@@ -230,11 +237,9 @@ _PARTS: dict[str, Sequence[Part]] = {
     "major_branch_count": [_skeleton("major")],
     "mean_major_branch_length": [_skeleton("major")],
     "mean_branch_order": [_orders],
-    "mean_positive_curvature": [_along_outline(np.positive, MARK)],
-    "mean_negative_curvature": [_along_outline(np.negative, SECOND)],
-    "tortuosity": [
-        _along_outline(lambda curvature: np.abs(following(curvature) - curvature), MARK)
-    ],
+    "mean_positive_curvature": [_along_outline(lambda cell: cell.curvature, MARK)],
+    "mean_negative_curvature": [_along_outline(lambda cell: -cell.curvature, SECOND)],
+    "tortuosity": [_along_outline(lambda cell: np.abs(curvature_slope(cell)), MARK)],
     "tiny_protrusion_count": [_tips],
     "branch_count": [_skeleton(), _forks],
     "mean_branch_length": [_skeleton(), _forks],

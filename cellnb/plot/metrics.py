@@ -10,7 +10,7 @@ from cellnb.measure.anatomy import branch_metrics, outline_metrics
 from cellnb.measure.metrics import CATEGORIES, SHAPE_METRICS, names_in
 from cellnb.plot.anatomy import Specimen, draw_metric, draw_silhouette
 from cellnb.plot.images import draw_scale_bar
-from cellnb.plot.style import COLOURS, INK, WIDTH, colours_for, panels, wrapped
+from cellnb.plot.style import COLOURS, INK, colours_for, panels, wrapped
 
 SHOWN_CONDITIONS = 12
 
@@ -26,7 +26,7 @@ def value_text(specimen: Specimen, name: str) -> str:
 
 def plot_meanings(specimen: Specimen, names: Sequence[str]) -> Figure:
     """Show on one cell what each of the named metrics measures, and its value."""
-    figure, axes = panels(len(names), columns=5, height=WIDTH / 5 + 0.4)
+    figure, axes = panels(len(names), columns=-(-len(names) // 2), height=2.1)
     for ax, name in zip(axes, names, strict=True):
         draw_metric(ax, specimen, name)
         ax.set_title(f"{name}\n{value_text(specimen, name)}", size=8)

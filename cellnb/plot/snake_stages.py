@@ -34,7 +34,7 @@ class Shown:
         centre = (outline.min(axis=0) + outline.max(axis=0)) / 2
         reach = 0.55 * np.ptp(outline, axis=0).max() + 4
         centre = np.maximum(np.minimum(centre, np.subtract(self.pixels.shape, reach)), reach)
-        rows, columns = box_around(centre + [[-reach], [reach]], self.pixels.shape)
+        rows, columns = box_around(np.stack([centre - reach, centre + reach]), self.pixels.shape)
         origin = (rows.start, columns.start)
         found = Outlined(
             {label: points - origin for label, points in self.found.cells.items()},

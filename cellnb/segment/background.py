@@ -7,7 +7,7 @@ import numpy as np
 
 from cellnb.segment.binary import filled
 
-BLOCKS = 96  # the background is fitted on at most this many blocks along the longer side
+BLOCKS = 80  # the background is fitted on at most this many blocks along the longer side
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Flattened:
 
 def flatten(image: np.ndarray, sigma: float) -> Flattened:
     """Subtract the background of a float32 image, and smooth it by a Gaussian of `sigma` pixels."""
-    block = max(2, -(-max(image.shape) // BLOCKS))
+    block = max(2, round(max(image.shape) ** 0.5 / 3.5), -(-max(image.shape) // BLOCKS))
     coarse_shape = (max(image.shape[1] // block, 4), max(image.shape[0] // block, 4))
     coarse = cv2.resize(image, coarse_shape, interpolation=cv2.INTER_AREA).astype(np.float64)
     degree = int(np.clip(min(image.shape) // 80, 1, 4))
@@ -43,6 +43,12 @@ def flatten(image: np.ndarray, sigma: float) -> Flattened:
     return Flattened(signal, max(noise, rounding), mottle, image == image.max())
 
 
+def percentiles(values: np.ndarray, *ranks: float) -> list[float]:
+    """Return percentiles of a 1-D array, from an even sample of at most 20,000 of its values."""
+    ordered = np.sort(values[:: len(values) // 20_000 + 1])
+    return [float(ordered[round(rank / 100 * (len(ordered) - 1))]) for rank in ranks]
+
+
 def _enlarged(surface: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Interpolate block values to pixels, carrying their slope on to the frame."""
     padded = np.pad(surface, 1, mode="reflect", reflect_type="odd").astype(np.float32)
@@ -54,7 +60,7 @@ def _enlarged(surface: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def _spread(values: np.ndarray) -> float:
     """Return the SD from the upper tail, which a camera that clips at zero leaves intact."""
-    middle, high = np.percentile(values, [50, 93.3])
+    middle, high = percentiles(values, 50, 93.3)
     return float(high - middle) / 1.5
 
 
@@ -70,7 +76,7 @@ def _fit_background(coarse: np.ndarray, degree: int, slack: float) -> tuple[np.n
     terms = [(i, j) for i in range(degree + 1) for j in range(degree + 1 - i)]
     basis = np.stack([np.outer(rows[:, i], columns[:, j]).ravel() for i, j in terms], axis=1)
     empty = _outside_edges(coarse)
-    for round_ in range(10):
+    for round_ in range(8):
         used = basis[empty.ravel()]
         weights = np.linalg.solve(used.T @ used + 1e-6 * np.eye(len(terms)), used.T @ coarse[empty])
         residual = coarse - (basis @ weights).reshape(coarse.shape)
@@ -88,12 +94,12 @@ def _outside_edges(coarse: np.ndarray) -> np.ndarray:
     slopes = np.dstack(np.gradient(coarse))
     band = cv2.GaussianBlur(slopes, (0, 0), 1) - cv2.GaussianBlur(slopes, (0, 0), 2)
     slope = np.hypot(band[..., 0], band[..., 1])
-    outside = ~filled(slope > 4.5 * np.percentile(slope, 20) + 1e-4 * slope.max())
+    outside = ~filled(slope > 4.5 * percentiles(slope.ravel(), 20)[0] + 1e-4 * slope.max())
     return outside if outside.mean() > 0.05 else np.ones_like(outside)
 
 
 def _near_floor(residual: np.ndarray, empty: np.ndarray, reach: float, slack: float) -> np.ndarray:
-    low, middle = np.percentile(residual[empty], [16, 50])
+    low, middle = percentiles(residual[empty], 16, 50)
     near = residual <= middle + reach * (middle - low) + slack + 1e-5 * np.ptp(residual)
     square = np.ones((2, 2), np.uint8)
     bright = cv2.morphologyEx((~near).view(np.uint8), cv2.MORPH_OPEN, square)

@@ -1,6 +1,7 @@
 """Small operations on binary images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -9,15 +10,21 @@ from scipy.spatial.distance import cdist
 MAX_PIECES = 60  # only the largest are tied on: a confluent sheet has thousands
 
 
+@cache
 def disc(radius: float) -> np.ndarray:
     """Return a round structuring element."""
     offsets = np.arange(-int(radius + 0.5), int(radius + 0.5) + 1)
     return (np.hypot(*np.ix_(offsets, offsets)) <= radius + 0.45).view(np.uint8)
 
 
+def outer_borders(inside: np.ndarray) -> Sequence[np.ndarray]:
+    """Return the border pixels of each piece of a binary image, as OpenCV's (n, 1, 2) x and y."""
+    return cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+
+
 def filled(inside: np.ndarray) -> np.ndarray:
     """Return a binary image with its holes filled."""
-    borders = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    borders = outer_borders(inside)
     return cv2.drawContours(np.zeros(inside.shape, np.uint8), borders, -1, (1,), -1).view(bool)
 
 
@@ -27,8 +34,7 @@ def bridges(inside: np.ndarray, reach: float, joins: Callable[[np.ndarray], bool
     `joins` tells from a piece's border points whether it may be tied on. Pieces are tied nearest
     first, to each other as well, across gaps of at most `reach` pixels.
     """
-    borders = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    loose = sorted((border[:, 0] for border in borders), key=cv2.contourArea)
+    loose = sorted((border[:, 0] for border in outer_borders(inside)), key=cv2.contourArea)
     lines = np.zeros(inside.shape, np.uint8)
     tied, loose = loose[-1:], [border for border in loose[:-1] if joins(border)][-MAX_PIECES:]
     gaps = [(np.inf, [0, 0], [0, 0])] * len(loose)

@@ -105,16 +105,22 @@ def outline_objects(
         if np.count_nonzero(solid) * size**2 < min_area_um2:  # a bright speck, less its glare
             continue
         reason = fault or _not_single(region, soft > 0.5, stain, size)
-        soft[[0, -1]] = soft[:, [0, -1]] = 0  # the frame stops the snake
-        start = convex_hull(region.inside)
-        flow = gradient_vector_flow(edge_map(soft), snake.flow_smoothing)
-        points, settled = fit_snake(start, flow, soft, snake)
-        outline = spaced(points if settled else start, *snake.spacing_px) + region.origin
+        outline, settled = outline_region(region, soft, snake)
         if reason or not settled:
             found.left_out.append((reason or UNSETTLED, outline))
         else:
             found.cells[len(found.cells) + 1] = outline
     return found
+
+
+def outline_region(region: Region, soft: np.ndarray, snake: Snake) -> tuple[np.ndarray, bool]:
+    """Fit a snake to a region's `cellness`. Returns its points, or else the hull and False."""
+    soft = soft.copy()
+    soft[[0, -1]] = soft[:, [0, -1]] = 0  # the frame stops the snake
+    start = convex_hull(region.inside)
+    flow = gradient_vector_flow(edge_map(soft), snake.flow_smoothing)
+    points, settled = fit_snake(start, flow, soft, snake)
+    return spaced(points if settled else start, *snake.spacing_px) + region.origin, settled
 
 
 def grain_of(pixel_size_um: float | None) -> float:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
 
-from cellnb.segment.background import Flattened
-from cellnb.segment.binary import bridges, disc, filled
+from cellnb.segment.background import Flattened, percentiles
+from cellnb.segment.binary import bridges, disc, filled, outer_borders
 
 FAINTEST = 0.015  # of a cell's brightness; matters only where there is next to no noise
 BRIDGE = 8.0  # the longest gap in a thin process that is closed, in grains
@@ -27,7 +27,7 @@ class Region:
     @cached_property
     def brightness(self) -> float:
         """The signal of the patch's bright parts."""
-        return float(np.percentile(self.signal[self.inside], 90))
+        return percentiles(self.signal[self.inside], 90)[0]
 
     @property
     def box(self) -> tuple[slice, slice]:
@@ -46,11 +46,11 @@ def find_regions(flat: Flattened, grain: float, least_area: float, k: float) -> 
         return
     lit = (flat.signal > k * noise) | _faint_lines(flat.signal / noise, grain, k)
     for origin, patch, signal in _pieces(lit, flat.signal, least_area, margin=int(20 * grain)):
-        brightness = np.percentile(signal[patch], 90)
+        (brightness,) = percentiles(signal[patch], 90)
         if brightness < 2 * k * noise:
             continue
         level = np.float32(max(noise, FAINTEST / k * brightness))
-        haze = _haze(signal, patch, grain)
+        haze = _haze(signal, patch, brightness, grain)
         clear = (signal - haze) / level
         lines = _faint_lines(clear, grain, k)
         inside = patch & ((clear > k) | lines) & ~_slits(signal, grain)
@@ -99,24 +99,33 @@ def _pieces(
     lit: np.ndarray, signal: np.ndarray, least_area: float, margin: int
 ) -> Iterator[tuple[tuple[int, int], np.ndarray, np.ndarray]]:
     """Yield the origin, mask and signal of a crop about each large enough connected piece."""
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(filled(lit).view(np.uint8))
-    for index in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= least_area) + 1:
-        left, top, width, height = stats[index, :4].tolist()
+    for border in reversed(outer_borders(lit)):  # from the top down
+        if len(border) ** 2 < least_area or cv2.contourArea(border) + len(border) / 2 < least_area:
+            continue
+        left, top, width, height = cv2.boundingRect(border)
         row, column = max(top - margin, 0), max(left - margin, 0)
-        box = np.s_[row : top + height + margin, column : left + width + margin]
-        yield (row, column), pieces[box] == index, signal[box]
+        crop = signal[row : top + height + margin, column : left + width + margin]
+        piece = np.zeros(crop.shape, np.uint8)
+        cv2.drawContours(piece, [border], 0, (1,), cv2.FILLED, offset=(-column, -row))
+        yield (row, column), piece.view(bool), crop
 
 
 def _faint_lines(scores: np.ndarray, grain: float, k: float) -> np.ndarray:
     """Return the pixels that are too dim to count alone, but lie on a line of such pixels."""
     capped, best = np.minimum(scores, np.float32(1.15 * k)), np.zeros_like(scores)
-    reach = int(4 * grain + 0.5)
-    for angle in np.arange(8) * np.pi / 8:
-        taps = np.rint(np.outer(np.linspace(-reach, reach, 5), [np.cos(angle), np.sin(angle)]))
-        kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
-        kernel[tuple(taps.astype(int).T + reach)] = 0.2
+    for kernel in _line_kernels(int(4 * grain + 0.5)):
         np.maximum(best, cv2.filter2D(capped, -1, kernel), out=best)
     return (best > 0.7 * k) & (scores > k / 2.5)
+
+
+@cache
+def _line_kernels(reach: int) -> np.ndarray:
+    """Return eight kernels, each the mean of five points on a line through its centre."""
+    kernels = np.zeros((8, 2 * reach + 1, 2 * reach + 1), np.float32)
+    for kernel, angle in zip(kernels, np.arange(8) * np.pi / 8, strict=True):
+        taps = np.rint(np.outer([np.cos(angle), np.sin(angle)], np.linspace(-reach, reach, 5)))
+        kernel[tuple(taps.astype(int) + reach)] = 0.2
+    return kernels
 
 
 def _slits(signal: np.ndarray, grain: float) -> np.ndarray:
@@ -125,21 +134,19 @@ def _slits(signal: np.ndarray, grain: float) -> np.ndarray:
     return signal < 0.22 * cv2.morphologyEx(signal, cv2.MORPH_CLOSE, square)
 
 
-def _haze(signal: np.ndarray, patch: np.ndarray, grain: float) -> np.ndarray:
+def _haze(signal: np.ndarray, patch: np.ndarray, brightness: float, grain: float) -> np.ndarray:
     """Return the glow that surrounds bright cells in a wide-field image.
 
     It is a blurred copy of the signal, scaled to match what lies just outside the cell. A
     confocal image has none there, and so loses none of its dim parts.
     """
     glow = np.maximum(cv2.GaussianBlur(signal, (0, 0), HAZE_PX * grain), 1e-3 * signal.max())
-    sharp = filled(
-        patch & (signal > 0.7 * glow) & (signal > 0.05 * np.percentile(signal[patch], 90))
-    )
+    sharp = filled(patch & (signal > 0.7 * glow) & (signal > 0.05 * brightness))
     gap = cv2.distanceTransform((~sharp).view(np.uint8), cv2.DIST_L2, 3) / grain
     beside = (gap > 3.5) & (gap < 8)
     if beside.sum() < 20:
         return np.zeros_like(signal)
-    beside &= glow >= np.median(glow[beside])
-    typical, high = np.percentile(signal[beside] / glow[beside], [50, 90])
+    beside &= glow >= percentiles(glow[beside], 50)[0]
+    typical, high = percentiles(signal[beside] / glow[beside], 50, 90)
     share = np.clip(high, 1.45 * typical, 2.2 * typical)  # haze is often stronger on one side
     return np.float32(np.clip(share, 0, 0.6)) * glow

@@ -6,8 +6,8 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from cellnb.segment.background import Flattened
-from cellnb.segment.binary import filled
+from cellnb.segment.background import Flattened, percentiles
+from cellnb.segment.binary import filled, outer_borders
 from cellnb.segment.regions import Region
 
 TOUCHING = "touches another cell"
@@ -59,8 +59,10 @@ def blur_width(region: Region, grain: float) -> float:
     """Return the SD, in grains, of the blur that would give a step the patch's steepest slopes."""
     smoothed = cv2.GaussianBlur(region.signal, (0, 0), grain)
     slope = cv2.magnitude(*(cv2.Sobel(smoothed, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1)))
-    height = np.percentile(smoothed[region.inside], 90)
-    return float(height / np.percentile(slope[region.inside], 98) / np.sqrt(2 * np.pi) / grain)
+    (height,) = percentiles(smoothed[region.inside], 90)
+    return float(
+        height / (percentiles(slope[region.inside], 98)[0] or np.inf) / np.sqrt(2 * np.pi) / grain
+    )
 
 
 def count_nuclei(region: Region, nuclei: Flattened, pixel_size_um: float) -> int:
@@ -96,9 +98,10 @@ def _count_bodies(
     most = 1
     for radius in np.linspace(max(0.47 * widest, least_radius), widest, 5, endpoint=False):
         for share in (neck, neck / 2):
-            count, pieces = cv2.connectedComponents((depth > share * radius).view(np.uint8))
-            if count <= 2:
+            worn = depth > share * radius
+            if sum(len(border) > 4 * (1 - share) * radius for border in outer_borders(worn)) < 2:
                 break
+            pieces = cv2.connectedComponents(worn.view(np.uint8))[1]
             owners = np.where(depth >= radius, pieces, 0)
             cores = [owners == body for body in np.unique(owners[depth >= radius])]
             dimmest = brightness * signal[depth >= 0.8 * widest].mean()

@@ -7,7 +7,8 @@ import numpy as np
 from numba import njit
 
 from cellnb.errors import InputError
-from cellnb.measure.curves import distance, perimeter, resample, signed_area
+from cellnb.measure.curves import distance, resample, signed_area
+from cellnb.segment.binary import outer_borders
 
 STRIDE = 100  # this many of the paper's time steps are taken as one
 MAX_STEPS = 5_000
@@ -64,7 +65,7 @@ def gradient_vector_flow(edges: np.ndarray, smoothing: float = 0.1) -> np.ndarra
 
 def convex_hull(region: np.ndarray, margin: float = 1.0) -> np.ndarray:
     """Return the (row, column) convex hull of a binary image, `margin` pixels clear of it."""
-    points = cv2.convexHull(cv2.findNonZero(region.view(np.uint8))).reshape(-1, 2)[:, ::-1]
+    points = cv2.convexHull(np.vstack(outer_borders(region))).reshape(-1, 2)[:, ::-1]
     corners = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]) * margin
     hull = cv2.convexHull((points[:, None] + corners).reshape(-1, 2).astype(np.float32))
     return hull.reshape(-1, 2).astype(np.float64)
@@ -87,21 +88,23 @@ def fit_snake(
     stiffness = snake.rigidity / snake.external_weight
     step = min(STRIDE * snake.external_weight / snake.viscosity, 0.75) / (1 + snake.pressure / 3)
     step = min(step, 1 / (4 * tension + 16 * stiffness + 1e-9))
-    forces = cv2.merge([flow, (2 * cellness - 1) * np.float32(snake.pressure)])
+    gap = cv2.distanceTransform((cellness < 0.1).view(np.uint8), cv2.DIST_L1, 3)
+    haste = np.clip(gap / 2 - 2, 0, 2)  # open background is crossed faster
+    forces = cv2.merge([flow, (2 * cellness - 1 - haste) * np.float32(snake.pressure)])
     shortest, longest = snake.spacing_px
-    points, rested = _evolve(
-        start, forces, tension, stiffness, step, (shortest + longest) / 4, max_steps
-    )
-    return points, rested
+    return _evolve(start, forces, tension, stiffness, step, (shortest + longest) / 4, max_steps)
 
 
 def spaced(curve: np.ndarray, shortest: float, longest: float) -> np.ndarray:
-    """Return points on a closed curve whose straight distances all lie in the given range."""
-    for share in np.linspace(0.05, 0.95, 46):
-        points = _stride_along(curve, shortest + share * (longest - shortest))
-        if len(points) < 3 or shortest <= distance(points, 0, len(points) - 1) <= longest:
-            break
-    return points
+    """Return points on a closed curve whose straight distances all lie in the given range.
+
+    Of all such choices it takes the longest polygon, which is the one that reaches into the tips.
+    """
+    slack = 0.005 * (longest - shortest)  # rounding the points must not take them out of range
+    step = min(shortest / 6, (longest - shortest) / 3)
+    dense = resample(curve, step)
+    chosen = _longest_polygon(dense, shortest + slack, longest - slack, int(1.5 * longest / step))
+    return dense[chosen] if len(chosen) >= 3 else resample(curve, shortest)
 
 
 def _gradient(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,14 +129,37 @@ def _relax(flow: np.ndarray, pull: np.ndarray, sweeps: int) -> None:
                     flow[y, x, k] = (around + pull[y, x, k]) * share
 
 
-@njit(nogil=True, cache=True)
-def _sample(image: np.ndarray, y: float, x: float, k: int) -> float:
-    y, x = min(max(y, 0.0), image.shape[0] - 1.001), min(max(x, 0.0), image.shape[1] - 1.001)
-    row, column = int(y), int(x)
-    v, u = y - row, x - column
-    top = (1 - u) * image[row, column, k] + u * image[row, column + 1, k]
-    bottom = (1 - u) * image[row + 1, column, k] + u * image[row + 1, column + 1, k]
-    return (1 - v) * top + v * bottom
+@njit(nogil=True, cache=True, fastmath=True)
+def _moved(
+    points: np.ndarray, forces: np.ndarray, tension: float, stiffness: float, step: float
+) -> np.ndarray:
+    """Move each point one step along its normal.
+
+    The middles of the snake's edges move with its points, so that no spike slips through between
+    two. A point's neighbours in the mechanics are therefore two places away.
+    """
+    moved, force = np.empty_like(points), np.empty(3)
+    for i in range(-4, len(points) - 4):  # negative indices wrap round
+        y = min(max(points[i, 0], 0.0), forces.shape[0] - 1.001)
+        x = min(max(points[i, 1], 0.0), forces.shape[1] - 1.001)
+        row, column = int(y), int(x)
+        v, u = y - row, x - column
+        for k in range(3):
+            top = (1 - u) * forces[row, column, k] + u * forces[row, column + 1, k]
+            bottom = (1 - u) * forces[row + 1, column, k] + u * forces[row + 1, column + 1, k]
+            force[k] = (1 - v) * top + v * bottom
+        out_y, out_x = points[i + 1, 1] - points[i - 1, 1], points[i - 1, 0] - points[i + 1, 0]
+        scale = 1 / np.sqrt(out_y * out_y + out_x * out_x + 1e-12)
+        out_y, out_x = out_y * scale, out_x * scale
+        strength = np.sqrt(force[0] * force[0] + force[1] * force[1]) + 0.05
+        push = (force[0] * out_y + force[1] * out_x) / strength + force[2]
+        for k in range(2):
+            near = points[i - 2, k] + points[i + 2, k] - 2 * points[i, k]
+            far = points[i - 4, k] + points[i + 4, k] - 2 * points[i, k]
+            push += (tension * near - stiffness * (far - 4 * near)) * (out_x if k else out_y)
+        moved[i, 0] = points[i, 0] + step * push * out_y
+        moved[i, 1] = points[i, 1] + step * push * out_x
+    return moved
 
 
 @njit(nogil=True, cache=True)
@@ -146,33 +172,13 @@ def _evolve(
     half_spacing: float,
     max_steps: int,
 ) -> tuple[np.ndarray, bool]:
-    """Move the snake along its normals.
-
-    The middles of its edges move with its points, so that no spike slips through between two.
-    A point's neighbours in the mechanics are therefore two places away.
-    """
+    """Move the snake until it stops shrinking."""
     points = resample(start, half_spacing)
     least, stalls, period = signed_area(points), 0, int(4 / step) + 1
     for count in range(1, max_steps + 1):
-        n, moved = len(points), points.copy()
-        for i in range(n):
-            y, x = points[i, 0], points[i, 1]
-            before, after, ahead = i - 1, (i + 1) % n, (i + 2) % n
-            span = distance(points, before, after) + 1e-9
-            out_y = (points[after, 1] - points[before, 1]) / span
-            out_x = (points[before, 0] - points[after, 0]) / span
-            flow_y, flow_x = _sample(forces, y, x, 0), _sample(forces, y, x, 1)
-            push = (flow_y * out_y + flow_x * out_x) / (np.sqrt(flow_y**2 + flow_x**2) + 0.05)
-            push += _sample(forces, y, x, 2)
-            for k, outward in enumerate((out_y, out_x)):
-                near = points[i - 2, k] + points[ahead, k] - 2 * points[i, k]
-                far = points[i - 4, k] + points[(i + 4) % n, k] - 2 * points[i, k]
-                push += (tension * near - stiffness * (far - 4 * near)) * outward
-            moved[i, 0] += step * push * out_y
-            moved[i, 1] += step * push * out_x
-        points = moved
-        if count % (period // 8 + 1) == 0:
-            points = resample(_untangled(moved), half_spacing)
+        points = _moved(points, forces, tension, stiffness, step)
+        if count % (period // 5 + 1) == 0:
+            points = resample(_untangled(points), half_spacing)
         if count % period == 0:
             area = signed_area(points)
             if area > least - 1:  # no more shrinking: shorter steps take out the last jitter
@@ -214,20 +220,18 @@ def _untangled(points: np.ndarray) -> np.ndarray:
 
 
 @njit(nogil=True, cache=True)
-def _stride_along(curve: np.ndarray, stride: float) -> np.ndarray:
-    """Walk round the curve as with a pair of dividers."""
-    points = np.empty((int(perimeter(curve) / stride) + 2, 2))
-    points[0, 0], points[0, 1] = curve[0, 0], curve[0, 1]
-    count, i, n = 1, 0, len(curve)
-    while i < n:
-        y, x = curve[i, 0] - points[count - 1, 0], curve[i, 1] - points[count - 1, 1]
-        dy, dx = curve[(i + 1) % n, 0] - curve[i, 0], curve[(i + 1) % n, 1] - curve[i, 1]
-        if (y + dy) ** 2 + (x + dx) ** 2 < stride**2:
-            i += 1
-            continue
-        a, b, c = dy * dy + dx * dx, y * dy + x * dx, y * y + x * x - stride**2
-        t = (np.sqrt(max(b * b - a * c, 0.0)) - b) / a
-        points[count, 0], points[count, 1] = curve[i, 0] + t * dy, curve[i, 1] + t * dx
-        count += 1
-    # A last point that falls next to the first is dropped, which lengthens the closing edge.
-    return points[: count - (distance(points, 0, count - 1) < stride / 2)]
+def _longest_polygon(dense: np.ndarray, shortest: float, longest: float, reach: int) -> np.ndarray:
+    """Choose indices by dynamic programming; none if no polygon has all its edges in range."""
+    n = len(dense)
+    best, source = np.zeros(n + 1), np.zeros(n + 1, np.int64)
+    for end in range(1, n + 1):
+        best[end] = -np.inf
+        for start in range(max(end - reach, 0), end):
+            edge = distance(dense, start, end % n)
+            if shortest <= edge <= longest and best[start] + edge > best[end]:
+                best[end], source[end] = best[start] + edge, start
+    chosen, count, end = np.zeros(n, np.int64), 0, n
+    while end > 0 and best[n] > 0:
+        end, count = source[end], count + 1
+        chosen[n - count] = end
+    return chosen[n - count :]

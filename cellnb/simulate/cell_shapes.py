@@ -110,7 +110,7 @@ def _roughen(outline: np.ndarray, roughness: float, rng: np.random.Generator) ->
     points += _unit(outward) * ruffles * 1.5 * np.exp(0.25 * roughness)
     count = rng.poisson(len(points) / 110 * np.exp(0.4 * roughness))
     at = rng.integers(len(points), size=count)
-    reach = _unit(outward[at] + rng.normal(0, 0.25, count)) * rng.uniform(2, 5, (count, 1))
+    reach = _unit(outward[at] + rng.normal(0, 0.25, count)) * rng.uniform(2.5, 6, (count, 1))
     spikes = shapely.linestrings(np.stack([points[at], points[at] + reach], axis=1))
     parts = [shapely.Polygon(points).buffer(0), *shapely.buffer(spikes, 0.8, quad_segs=2)]
     return smooth(resample(_exterior(shapely.union_all(parts)), 0.6), 1.0)
