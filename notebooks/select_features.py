@@ -178,7 +178,7 @@ tell.tell_selection(step, selection, settings)
 # %% [markdown]
 # ## Where it fails: the winner depends on the supercell size
 #
-# Larger supercells separate better, but fewer of them lie near the boundary to hold it in place.
+# Larger supercells separate better, but leave fewer points near the boundary to hold it in place.
 # And since metrics are correlated, many triples score within a hair of each other. So the winner
 # can change with a setting that has nothing to do with biology. Read it as *a* good description
 # of the difference, not *the* description.

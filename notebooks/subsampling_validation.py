@@ -89,8 +89,7 @@ grids = {pair.title: result["grid"] for pair, result in zip(pairs, results, stri
 step.save_table("map.csv", pd.concat(grids.values()));
 
 # %% [markdown]
-# With few training cells, the boundary depends on which ones were drawn. Larger supercells make
-# that worse, because they magnify whatever is peculiar to the sample.
+# With few training cells, the boundary depends on which ones were drawn.
 
 # %% tags=["hide-input"]
 first = shown[0].title
@@ -123,25 +122,28 @@ step.save_table("least_cells.csv", flattened(summaries));
 step.show(
     sample_size.accuracy_maps({pair.title: grids[pair.title] for pair in shown}, summaries),
     "maps",
-    f"Grey is unstable. A star marks the least design that is {p.target_accuracy:.0%} accurate.",
+    f"Darkened means unstable. A star marks the least design that is {p.target_accuracy:.0%} accurate.",
 )
 step.show_table(
     tell.subsampling_table(summaries, p.target_accuracy),
     "The rest of the paper's Table 1. These figures hold for more cells from the same wells.",
 )
+step.answer(
+    f"{first}. {tell.least_cells_sentence(summaries.loc[first], p.target_accuracy)}"
+)
 
 # %% [markdown]
 # ## Why supercells generalise
 #
-# A boundary that needs many support vectors runs through a crowd. Every set here has the same
-# number of points, so the count levels off as training cells are added; it is the supercell size
-# that brings it down.
+# A boundary that needs many support vectors runs through a crowd. With single cells (size 1),
+# each added cell is as likely to land in that crowd as the last, so the count keeps growing. With
+# supercells it levels off, and falls as they get larger.
 
 # %% tags=["hide-input"]
 step.show(
     sample_size.support_vector_curves(grids[first]),
     "support_vectors",
-    f"{first}: support vectors among {2 * p.supercells} training supercells.",
+    f"{first}: support vectors among the single cells, or among {2 * p.supercells} supercells.",
 )
 
 # %% [markdown]
@@ -159,8 +161,8 @@ step.show(
 #
 # The power to *establish* a difference comes from running the rotation test on experiments
 # simulated with this study's correlations and spread between replicates. The effect seen here is
-# first shrunk by what noise alone would add. A few replicates fix the spread only roughly, so
-# treat the counts as a floor.
+# first shrunk by what noise alone would add, and the spread is taken at its upper 80 % limit. A
+# few replicates fix both only roughly, so treat the counts as a floor.
 
 # %%
 jobs = [(pair, classifiers[pair.title]) for pair in pairs]

@@ -200,7 +200,7 @@ for number, pair in enumerate(shown[:3] if points is not None else [], start=1):
 #
 # Cells in one well share its seeding, its coating and its staining. Supercells average away the
 # differences between cells and leave that shared offset standing, so two *identical* conditions
-# can give a stable and accurate classifier. {doc}`/book/the_trap` shows it happen. The question
+# can give a stable and accurate classifier. {doc}`A later chapter <the_trap>` shows it happen. The question
 # that matters is whether the replicates differ, so look at their means.
 
 # %% tags=["hide-input"]
@@ -228,9 +228,9 @@ step.show(
 # %% [markdown]
 # ## Accuracy on a replicate that the classifier never saw
 #
-# One replicate is set aside (a donor leaves both conditions). The scaling, the filter, the search
-# and the training are all redone without it, and then its own supercells are classified. Each
-# replicate takes a turn. If a fold has no stable triple, it uses the most accurate unfiltered one.
+# One replicate of each condition is set aside (a donor leaves both). The scaling, the filter, the
+# search and the training are redone without them, and then their own supercells are classified.
+# Each replicate takes a turn. If a fold has no stable triple, it uses the most accurate unfiltered one.
 # The interval is wide when replicates are few, however many cells they hold.
 
 # %% tags=["hide-input"]

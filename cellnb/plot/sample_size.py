@@ -1,6 +1,7 @@
 """How stability, accuracy and power grow with cells and replicates."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,7 +14,7 @@ from cellnb.plot.style import COLOURS, INK, MUTED, panels, wrapped
 from cellnb.supercell.planning import Margins
 
 SHOWN_SIZES = (1, 2, 3, 5, 10, 15)
-UNSTABLE = "#4A4A4A"
+UNSTABLE = (0.15, 0.15, 0.15, 0.62)  # laid over the colours
 
 
 def stability_curves(grid: pd.DataFrame, max_theta_deg: float) -> Figure:
@@ -28,6 +29,9 @@ def support_vector_curves(grid: pd.DataFrame) -> Figure:
     """Plot the support vectors against training cells, for several supercell sizes."""
     figure, ax = _by_size(grid, "support_vectors")
     ax.set_ylabel("support vectors ± SD")
+    if grid["training_cells"].max() > 300:  # or the single cells would flatten the other curves
+        ax.set(yscale="log", ylim=(1, None))
+        ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     return figure
 
 
@@ -54,24 +58,17 @@ def _log_x(ax: Axes) -> None:
 
 
 def accuracy_maps(grids: Mapping[str, pd.DataFrame], summaries: pd.DataFrame) -> Figure:
-    """Colour the stable part of each map by accuracy; star the least design that is enough."""
+    """Colour each map by accuracy, darken what is unstable, and star the least design."""
     figure, axes = panels(len(grids), columns=min(len(grids), 3), height=2.7)
-    shades = matplotlib.colormaps["YlGnBu_r"].with_extremes(bad=UNSTABLE)
+    shades = matplotlib.colormaps["YlGnBu_r"]
     for ax, (title, grid) in zip(axes, grids.items(), strict=True):
-        shown = grid.assign(accuracy=grid["accuracy"].where(grid["stable"]))
-        table = shown.pivot(index="supercell_size", columns="training_cells", values="accuracy")
-        sizes = list(table.columns)
-        extent = (-0.5, len(sizes) - 0.5, 0.5, len(table) + 0.5)
-        image = ax.imshow(
-            table,
-            shades,
-            vmin=0.5,
-            vmax=1,
-            origin="lower",
-            extent=extent,
-            aspect="auto",
-            interpolation="nearest",
-        )
+        tables = grid.pivot(index="supercell_size", columns="training_cells")
+        accuracy, stable = tables["accuracy"], tables["stable"].to_numpy(bool)
+        sizes = list(accuracy.columns)
+        extent = (-0.5, len(sizes) - 0.5, 0.5, len(accuracy) + 0.5)
+        placed: dict[str, Any] = {"origin": "lower", "extent": extent, "aspect": "auto"}
+        image = ax.imshow(accuracy, shades, vmin=0.5, vmax=1, interpolation="nearest", **placed)
+        ax.imshow(~stable[..., None] * np.array(UNSTABLE), interpolation="nearest", **placed)
         cells, size = summaries.loc[title, ["least_training_cells", "least_supercell_size"]]
         if pd.notna(cells):
             ax.scatter(sizes.index(cells), size, 140, COLOURS[1], marker="*", ec=INK, clip_on=False)

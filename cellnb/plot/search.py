@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from cellnb.plot.groups import metric_label
 from cellnb.plot.style import COLOURS, INK, MUTED, panels, wrapped
@@ -40,9 +40,9 @@ def filter_map(tested: pd.DataFrame, titles: Sequence[str]) -> Figure:
 
 def ranking_plots(rankings: dict[str, pd.DataFrame], max_theta_deg: float) -> Figure:
     """Plot every triple's accuracy against its wobble, a panel per pair, and star the winner."""
-    figure, axes = panels(len(rankings), columns=min(len(rankings), 4), height=2.6)
+    figure, axes = panels(len(rankings), columns=min(len(rankings), 3), height=2.4)
     for ax, (title, ranking) in zip(axes, rankings.items(), strict=True):
-        ax.set_title(wrapped(title, 26), size=8.5)
+        ax.set_title(wrapped(title, 30), size=8.5)
         if ranking.empty:
             ax.text(0.5, 0.5, "too few\nmetrics pass", ha="center", transform=ax.transAxes)
             ax.set_axis_off()
@@ -53,7 +53,7 @@ def ranking_plots(rankings: dict[str, pd.DataFrame], max_theta_deg: float) -> Fi
         ax.scatter(*points[stable][:1].T, s=130, marker="*", color=COLOURS[1], edgecolors=INK)
         ax.axvline(max_theta_deg, color=INK, linestyle=":", linewidth=1)
         ax.set(xlabel="wobble θ′ (°)", xlim=(0, None))
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(_percent)
     figure.supylabel("training accuracy", size=9)
     return figure
 
@@ -76,6 +76,10 @@ def size_curves(curves: pd.DataFrame, max_theta_deg: float) -> Figure:
     right.axhline(max_theta_deg, color=MUTED, linestyle=":")
     right.set(ylabel="wobble θ′ (°)", ylim=(0, None))
     left.set_ylabel("training accuracy ± SD")
-    left.yaxis.set_major_formatter(PercentFormatter(1))
+    left.yaxis.set_major_formatter(_percent)
     figure.legend(loc="outside lower center", fontsize=8)
     return figure
+
+
+def _percent(share: float, _position: int) -> str:
+    return f"{100 * share:.4g}%"

@@ -37,7 +37,7 @@ def superplot(pair: Pair, colours: Mapping[str, str], unit: str | None) -> Figur
             ax.hlines(side.unit_means()[:, column].mean(), k - 0.36, k + 0.36, color=INK, lw=1.2)
         if pair.paired:
             ax.plot(places, [m[:, column] for m in means], color=MUTED, lw=0.8)
-        ax.set_xticks([0, 1], [wrapped(side.name, 14) for side in sides])
+        ax.set_xticks([0, 1], [wrapped(side.name, 18) for side in sides], size=8)
         ax.set_ylabel(metric_label(metric, unit, 34))
     return figure
 
@@ -99,7 +99,7 @@ def choice_plots(held: Mapping[str, pd.DataFrame]) -> Figure:
         ax.barh(range(len(shares)), shares[title], color=COLOURS[0])
         labels = [metric_label(m, width=60) if ax is axes[0] else "" for m in shares.index]
         ax.set_yticks(range(len(shares)), labels)
-        ax.set(title=wrapped(title, 28), xlim=(0, 1), xticks=[0, 0.5, 1])
+        ax.set(title=wrapped(title, 28), xlim=(0, 1), xticks=[0.5, 1])
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     figure.supxlabel("share of folds that chose the metric", size=9)
     return figure

@@ -42,9 +42,13 @@ def rebuild(output_dir: Path) -> None:
     ledger.remove_leftovers()
 
 
+def by_rank(sections: dict[str, Section]) -> list[str]:
+    """Name the sections in the order in which their answers are given."""
+    return [name for name in dict.fromkeys([*LEADING_ANSWERS, *NOTEBOOKS]) if name in sections]
+
+
 def _report(output_dir: Path, sections: dict[str, Section]) -> str:
-    by_rank = [sections[n] for n in dict.fromkeys([*LEADING_ANSWERS, *NOTEBOOKS]) if n in sections]
-    blocks = [(section, block) for section in by_rank for block in section.blocks]
+    blocks = [(sections[n], block) for n in by_rank(sections) for block in sections[n].blocks]
     cautions = {
         block.text: block
         for kind in ("failure", "flag")

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from IPython.display import display
 from tqdm import tqdm
 
 from cellnb.errors import InputError
@@ -20,6 +19,7 @@ from cellnb.io.tables import write_table
 from cellnb.parallel import parallel_map
 from cellnb.run import blocks, cache, lock, report
 from cellnb.run.catalogue import NOTEBOOKS
+from cellnb.run.display import show_block
 from cellnb.run.ledger import PRIVATE, Ledger, file_hash
 from cellnb.run.parameters.cells import declared_and_injected
 from cellnb.run.parameters.model import Parameters, validate
@@ -240,9 +240,7 @@ class Step:
     def _tell(self, block: Block, in_report: bool = True) -> None:
         if in_report:  # keyed, so that a cell run twice is reported once
             self._blocks[block.file or f"{block.text} {block.rows[:2]}"] = block
-        display(
-            {"text/html": report.block_html(block, self.folder), "text/plain": block.text}, raw=True
-        )
+        show_block(block, self.folder)
 
     def finish(self) -> None:
         """Record the notebook as finished, and rebuild report.html and run.json."""

@@ -58,8 +58,12 @@ def _values(root: yaml.MappingNode) -> dict[str, Any]:
             raise InputError(f"line {line}: {name} is given twice. Keep one.")
         if isinstance(node, yaml.SequenceNode):
             given[name] = [part.value for part in parts]
+        elif node.style == '"' and any(ord(letter) < 32 for letter in node.value):
+            raise InputError(f"line {line}: put a Windows path in single quotes or in none.")
         elif node.style or node.value not in ("", "~", "null"):
             given[name] = node.value
+        elif name == "input_path" and not node.value:  # must not become the simulated example
+            raise InputError(f"line {line}: input_path is empty. Give the path of your data.")
     return given
 
 

@@ -37,7 +37,7 @@ def plan(target: str, given: Mapping[str, Any], folder: Path | None = None) -> P
     if path is not None and not path.exists():
         raise InputError(f"input_path '{path}' does not exist.")
     if path is not None and len(names) > 1:
-        names = names[_first_needed(names, path) :]
+        names = names[_first_needed(names, path, parameters) :]
     if path is not None and names == ["assess_culture"] and parameters.model_path:
         before, measured_with = _measuring_for(parameters.model_path, path)
         names, parameters = [*before, *names], validate({**measured_with, **given})
@@ -55,7 +55,7 @@ def describe(plan: Plan) -> list[str]:
 
         lines = describe_input(plan.parameters, levels=LEVELS)
     else:
-        lines = describe_input(plan.parameters)
+        lines = describe_input(plan.parameters, compared=names[-1] in WORKFLOWS["shape-study"][2:])
     if unused := sorted(plan.parameters.model_fields_set - set(_declared(plan.notebooks))):
         lines.append(f"These notebooks have no use for: {', '.join(unused)}.")
     return [*lines, f"Notebooks: {', '.join(names)}. Results go to {plan.parameters.output_dir}."]
@@ -112,7 +112,7 @@ def _measuring_for(model_path: Path, path: Path) -> tuple[list[str], dict[str, A
     return measuring[measuring.index(first) :], settings
 
 
-def _first_needed(names: list[str], path: Path) -> int:
+def _first_needed(names: list[str], path: Path, parameters: Parameters) -> int:
     """Skip the notebooks whose work the input already holds."""
     from cellnb.io.kinds import input_kind
 
@@ -123,4 +123,5 @@ def _first_needed(names: list[str], path: Path) -> int:
         if first is None:
             raise InputError(f"'{path}' is an output_dir in which none of {names} has finished.")
         return min(first + 1, len(names) - 1)
-    return names.index(FIRST_FOR[kind]) if FIRST_FOR[kind] in names else 0
+    start = FIRST_FOR["masks" if parameters.mask_path else kind]
+    return names.index(start) if start in names else 0

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from cellnb.supercell.pairs import Group, Pair
+from cellnb.supercell.pairs import Pair
 from cellnb.supercell.sampling import scaling, supercell_scores
 from cellnb.supercell.selection import select
 from cellnb.supercell.settings import Settings
@@ -71,17 +71,19 @@ def hold_out(pair: Pair, settings: Settings) -> pd.DataFrame:
 
 
 def _folds(pair: Pair, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """Give each cell its fold. Up to ten replicates are held out one at a time."""
+    """Give each cell its fold. Every fold takes units from both sides.
 
-    def deal(group: Group, count: int, first: int = 0) -> NDArray:
-        unit = group.shares()[0]
-        return (first + rng.permutation(unit.max() + 1))[unit] % count
-
-    count = MOST_FOLDS if pair.level == "replicate" else FOLDS_WITHOUT_REPLICATES
-    if pair.paired:  # a donor leaves both conditions
-        order = rng.permutation(len(pair.a.unit_sizes)) % count
-        return order[pair.a.shares()[0]], order[pair.b.shares()[0]]
-    return deal(pair.a, count), deal(pair.b, count, first=len(pair.a.unit_sizes))
+    Holding out one side alone would leave that side the smaller in training, which pushes the
+    accuracy below chance. Replicates are dealt in order, so a donor leaves both conditions at once.
+    """
+    a, b = pair.a.shares()[0], pair.b.shares()[0]
+    if pair.level == "replicate":
+        count = min(MOST_FOLDS, a.max() + 1, b.max() + 1)
+        return a % count, b % count
+    count = min(FOLDS_WITHOUT_REPLICATES, a.max() + 1, b.max() + 1)
+    order_a = rng.permutation(a.max() + 1)
+    order_b = order_a if pair.paired else rng.permutation(b.max() + 1)
+    return order_a[a] % count, order_b[b] % count
 
 
 def accuracy(held: pd.DataFrame, *, paired: bool, supercell_size: int) -> Estimate:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import special
 
 from cellnb.supercell.pairs import Pair
 from cellnb.supercell.rotation import evidence, random_directions
@@ -29,6 +30,7 @@ class Pilot:
     direction: NDArray  # of the difference; its largest entry is ±1
     effect_sd: float  # in the metric that differs most, less what noise alone would add
     spread: float  # the SD between replicates, or of the condition's effect between donors
+    cautious_spread: float  # its upper 80 % limit: a few replicates can agree by luck
     paired: bool
     replicates: tuple[int, int]
     cells: float  # per replicate, as a harmonic mean
@@ -49,9 +51,12 @@ def describe_pilot(pair: Pair) -> Pilot:
             between = (a - b).var(axis=0, ddof=1).mean() / 2
         else:
             between = sum(len(x) * x.var(axis=0).mean() for x in (a, b)) / (len(a) + len(b) - 2)
-        spread = np.sqrt(max(between - 1 / cells, 0))
+        independent_metrics = variances.sum() ** 2 / max((variances**2).sum(), 1e-12)
+        freedom = max(independent_metrics, 1) * (len(a) - 1 if pair.paired else len(a) + len(b) - 2)
+        upper = between * freedom / special.chdtri(freedom, 0.8)
+        spread, cautious = np.sqrt(np.maximum(np.array([between, upper]) - 1 / cells, 0))
     else:
-        replicates, spread = (1, 1), ASSUMED_SPREAD
+        replicates, spread, cautious = (1, 1), ASSUMED_SPREAD, ASSUMED_SPREAD
         cells = 2 / (1 / len(pair.a.rows) + 1 / len(pair.b.rows))
     difference = a.mean(axis=0) - b.mean(axis=0)
     largest = np.abs(difference).max()
@@ -63,6 +68,7 @@ def describe_pilot(pair: Pair) -> Pilot:
         direction=difference / largest,
         effect_sd=float(largest * np.sqrt(max(1 - noise / np.mean(difference**2), 0))),
         spread=float(spread),
+        cautious_spread=float(cautious),
         paired=pair.paired and pair.level == "replicate",
         replicates=replicates,
         cells=float(cells),
@@ -109,6 +115,6 @@ def power_table(pilot: Pilot, effect_sd: float, *, alpha: float, seed: int = 0) 
     for count in REPLICATE_COUNTS:
         thresholds = _thresholds(pilot, (count, count), alpha, seed)
         for cells in CELL_COUNTS:
-            error = np.sqrt(_variance_of_difference(pilot.spread, (count, count), cells))
+            error = np.sqrt(_variance_of_difference(pilot.cautious_spread, (count, count), cells))
             rows.append((count, cells, np.mean(thresholds <= effect_sd / error)))
     return pd.DataFrame(rows, columns=["replicates", "cells_per_replicate", "power"])

@@ -75,7 +75,10 @@ def _one_size(
             draws = rng.random((repeats, 2 * half))
             pick_cells(picks, draws, *(order[:, part] for order in orders))
             add_cells(sums, cells, picks)
-        fits = fit_svms(training / supercell_size, np.arange(3)[None], cost=settings.svm_cost)
+        sets = training / supercell_size
+        if supercell_size == 1:  # the training cells themselves, each once
+            sets = cells[np.hstack([order[:, :size] for order in orders])].transpose(0, 2, 1)
+        fits = fit_svms(sets, np.arange(3)[None], cost=settings.svm_cost)
         planes = fits.planes[0]
         called_a = np.einsum("rk,rkn->rn", planes[:, :3], test) > -supercell_size * planes[:, 3:]
         accuracy = (

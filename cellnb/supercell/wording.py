@@ -44,6 +44,13 @@ def finding(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
         f"{row['held_out_accuracy']:.0%} of the time "
         f"(95% interval {row['held_out_low']:.0%} to {row['held_out_high']:.0%})."
     )
+    if row["metrics"]:
+        accuracy += (
+            f" The paper's training accuracy is {row['training_accuracy']:.0%}, "
+            f"with {listed(row['metrics'])}."
+        )
+    else:
+        accuracy += f" The paper's procedure gives no classifier ({row['outcome']})."
     if pd.isna(row["p_value"]):
         test = f"within-sample p {p_text(row['p_within_sample'])}, {design}"
         seen = (
@@ -97,7 +104,7 @@ def selection_result(outcome: str, passing: int, metrics: Sequence[str], setting
 
 def methods(comparisons: pd.DataFrame, settings: Settings, n_metrics: int) -> str:
     """Write the paragraph for a paper's methods."""
-    sizes = listed([str(size) for size in sorted(set(comparisons["supercell_size"]))])
+    sizes = " or ".join(str(size) for size in sorted(set(comparisons["supercell_size"])))
     levels = set(comparisons["unit_of_evidence"])
     narrowed = (
         f" At most {settings.max_metrics} entered the search, taken in order of their F statistic "

@@ -10,7 +10,7 @@ import pandas as pd
 import pydantic
 
 from cellnb.errors import InputError
-from cellnb.io.study import safe_name
+from cellnb.io.naming import safe_name
 from cellnb.io.tables import read_table
 from cellnb.run.parameters.actin import Actin
 from cellnb.run.sections import read_section

@@ -178,6 +178,17 @@ def subsampling_table(summaries: pd.DataFrame, target_accuracy: float) -> pd.Dat
     ).rename_axis("comparison")
 
 
+def least_cells_sentence(row: pd.Series, target_accuracy: float) -> str:
+    """Give the paper's answer to how many cells, from a row of least_cells.csv."""
+    aim = f"a stable classifier that is {target_accuracy:.0%} accurate within these same wells"
+    if pd.isna(row["least_training_cells"]):
+        return f"By the paper's subsampling, no subsample of these cells trains {aim}."
+    return (
+        f"By the paper's subsampling, {row['least_training_cells']:.0f} cells per group, in "
+        f"supercells of {row['least_supercell_size']:.0f}, train {aim}."
+    )
+
+
 def plan_sentence(row: pd.Series, classifier: Classifier, settings: Settings) -> str:
     """Say how many cells and replicates the next experiment needs, given a row of plan.csv."""
     opening = {

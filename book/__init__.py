@@ -1,0 +1,1 @@
+"""The book's prose, and the command that builds it."""

@@ -1,0 +1,81 @@
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from functools import partial
+
+import pandas as pd
+import pytest
+
+import cellnb
+from cellnb.parallel import parallel_map
+from cellnb.simulate.tables import simulate_table
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+def test_results_come_in_order_and_a_nested_map_keeps_to_its_share():
+    def threads_used(_):
+        return len(set(parallel_map(lambda _: threading.get_ident(), range(20))))
+
+    assert list(parallel_map(abs, range(0, -200, -1), n_jobs=2)) == list(range(200))
+    assert list(parallel_map(threads_used, range(4), n_jobs=2)) == [1] * 4
+
+
+def test_an_unreachable_scheduler_is_named():
+    address = free_address()
+    with pytest.raises(cellnb.InputError, match=f"No Dask scheduler answers at '{address}'"):
+        list(parallel_map(abs, [1], scheduler=address))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler and two worker processes on the loopback address."""
+    distributed = pytest.importorskip("distributed")
+    address, dask = free_address(), [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", address, *local, "--nthreads", "1", "--no-nanny"]
+    commands = [[*dask, "scheduler", *local, "--port", address.rsplit(":")[-1]], worker, worker]
+    with ExitStack() as stack:
+        environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
+        for command in commands:
+            process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
+            stack.callback(stack.enter_context(process).kill)
+        client = stack.enter_context(distributed.Client(address, timeout=120, set_as_default=False))
+        client.wait_for_workers(2, timeout=120)
+        yield address, client, process
+
+
+def test_a_cluster_gives_the_same_tables_even_if_a_worker_dies(cluster, start_step, tmp_path):
+    from cellnb.run.tasks.fields import find_fields, inspect_field
+    from tests.lab import write_actin
+
+    address, client, victim = cluster
+    step = start_step("segment_fluorescence", input_path=write_actin(tmp_path / "images"))
+    fields = find_fields(step)
+    on_cluster = list(parallel_map(inspect_field, fields, scheduler=address))
+    assert on_cluster == list(parallel_map(inspect_field, fields))
+
+    table = simulate_table({"a": 0, "b": 1, "c": 2, "d": 0}, n_metrics=12)
+    compare = partial(cellnb.compare, table, repeats=30)
+    local, killed = compare(), threading.Event()
+    (name,) = [w for w, pid in client.run(os.getpid).items() if pid == victim.pid]
+
+    def kill_when_busy():
+        for _ in range(6000):
+            if client.processing()[name]:
+                victim.kill()
+                return killed.set()
+            time.sleep(0.01)
+
+    threading.Thread(target=kill_when_busy, daemon=True).start()
+    pd.testing.assert_frame_equal(compare(scheduler=address), local)
+    assert killed.is_set()
+    pd.testing.assert_frame_equal(compare(scheduler=address), local)
