@@ -1,6 +1,7 @@
 """List the files of a folder, and read a study's design from the names of its subfolders."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ OUTPUT_MARK = ".cellnb"  # the folder by which an earlier output_dir is known
 MASK_FOLDERS = {"mask", "masks", "labels", "rois"}
 _IMAGE_FOLDERS = {"image", "images"}
 _LITTER = (".", "~$", "__MACOSX", "$RECYCLE.BIN", "@eaDir", "System Volume Information")
+_UNDECODED = re.compile("[\udc80-\udcff]")  # how Python shows bytes that are not text
 natural_order = natsort_keygen(alg=ns.IGNORECASE)
 
 
@@ -33,6 +35,9 @@ def list_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
             for name in files
             if name.lower().endswith(tuple(suffixes)) and not name.startswith(_LITTER)
         ]
+    if garbled := next((path for path in found if _UNDECODED.search(str(path))), None):
+        shown = _UNDECODED.sub("?", str(garbled))
+        raise InputError(f"The name {shown} is in an old encoding. Rename it, and any like it.")
     return sorted(found, key=lambda path: [(natural_order(part), part) for part in path.parts])
 
 

@@ -5,7 +5,8 @@ import gzip
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse, islice
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from cellnb.errors import InputError
-from cellnb.limits import MAX_COLUMNS, MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES
+from cellnb.limits import MAX_COLUMNS, MAX_ROWS, MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES
 
 _BLOCK_BYTES = 1 << 22
 _LONGEST_LINE = 100 * MAX_COLUMNS
@@ -26,7 +27,7 @@ class TextGrid:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.encoding = text_encoding(path)
+        self.encoding, self.line_count = scan_text(path)
         self.delimiter = _delimiter(list(islice(self._lines(), 50)))
 
     def rows(self) -> Iterator[list[str]]:
@@ -88,16 +89,26 @@ def workbook_sheets(path: Path) -> list[SheetGrid]:
     return [SheetGrid(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
-def text_encoding(path: Path) -> str:
-    """Return a text file's encoding, judged on its first block that is not plain ASCII."""
-    sample = next(filterfalse(bytes.isascii, _blocks(path)), b" ")
-    whole = sample + bytes(len(sample) % 2)  # a line of UTF-16 ends one byte after its line feed
-    return UnicodeDammit(whole, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
+def scan_text(path: Path) -> tuple[str, int]:
+    """Return a text file's encoding and number of lines, without parsing it; refuse too many."""
+    status = path.stat()
+    return _scan(path.resolve(), status.st_size, status.st_mtime_ns)
 
 
-def count_lines(path: Path) -> int:
-    """Count a text file's lines without parsing them."""
-    return sum(block.count(b"\n") for block in _blocks(path))
+@lru_cache(maxsize=8)  # a file is first looked at to tell its kind, and then read
+def _scan(path: Path, size: int, modified: int) -> tuple[str, int]:
+    _check_bytes(size, MAX_TABLE_BYTES)
+    sample, lines = b"", 0
+    with _open(path) as file:
+        while block := file.read(_BLOCK_BYTES) + file.readline(_LONGEST_LINE):
+            sample = sample or (b"" if block.isascii() else block)
+            lines += block.count(b"\n")
+            _check_bytes(file.tell(), MAX_TABLE_BYTES)
+            if lines > MAX_ROWS + 1:
+                raise InputError(f"it is over the limit of {MAX_ROWS:,} rows. Export fewer cells.")
+    sample += bytes(len(sample) % 2)  # a line of UTF-16 ends one byte after its line feed
+    encoding = UnicodeDammit(sample or b" ", user_encodings=["utf-8", "cp1252"]).original_encoding
+    return encoding or "utf-8", lines
 
 
 def as_batches(rows: Iterable[list[str]], width: int) -> Iterator[list[pa.Array]]:
@@ -116,15 +127,6 @@ def as_batches(rows: Iterable[list[str]], width: int) -> Iterator[list[pa.Array]
 
 def _open(path: Path) -> IO[bytes]:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # type: ignore[return-value]
-
-
-def _blocks(path: Path) -> Iterator[bytes]:
-    """Yield the file in blocks of whole lines."""
-    _check_bytes(path.stat().st_size, MAX_TABLE_BYTES)
-    with _open(path) as file:
-        while block := file.read(_BLOCK_BYTES) + file.readline(_LONGEST_LINE):
-            _check_bytes(file.tell(), MAX_TABLE_BYTES)
-            yield block
 
 
 def _check_bytes(size: int, limit: int) -> None:

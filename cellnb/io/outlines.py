@@ -10,6 +10,7 @@ import shapely
 
 from cellnb.errors import InputError
 from cellnb.io.columns import as_text, merge_spellings, optional_column
+from cellnb.io.fields import file_sha256
 from cellnb.io.folders import folder_factors, list_files
 from cellnb.io.headers import describes_sample
 from cellnb.io.listing import list_study
@@ -52,8 +53,11 @@ def read_outlines(path: str | Path, *, levels: Sequence[str] = DEFAULT_LEVELS) -
         factors = {entry.path: entry.factors for entry in list_study(path, levels).entries}
     else:
         factors = {path: {}}
-    parts, notes = [], []
+    parts, notes, first_with = [], [], dict[str, Path]()
     for file, known in factors.items():
+        if len(factors) > 1 and (first := first_with.setdefault(file_sha256(file), file)) != file:
+            notes.append(f"{file} is a copy of {first}, and was left out.")
+            continue
         name = safe_name(*list(known.values())[: len(levels)], image_stem(file))
         part = _read_file(file)
         notes += part.attrs.get("notes", [])

@@ -53,7 +53,9 @@ def read_sheet(path: Path) -> pd.DataFrame:
     renamed = {name: f"sheet_{name}" for name in sheet if name.lower() in _RESERVED}
     renamed |= {optional_column(sheet, name): name for name in (*READING_COLUMNS, *_FACTORS)}
     renamed |= dict.fromkeys(pixel_sizes[:1], "pixel_size_um") | {file_column: "file"}
+    taken = [f"'{old}' as {new}" for old, new in renamed.items() if old not in (None, new)]
     sheet = sheet.rename(columns=renamed)
+    sheet.attrs["notes"] += [f"In {path.name}, read {', '.join(taken)}."] if taken else []
     sheet = sheet.loc[:, (sheet != "").any() | (sheet.columns == "file")]
     for name in {"file", "condition", "replicate"} & {*sheet}:
         if len(blank := sheet.index[sheet[name] == ""]):

@@ -37,7 +37,8 @@ class Study:
     fields: list[Field]
     listing: Listing
     channels: tuple[str, ...] = ()  # of the first file, if it has several
-    replicate: str | None = None  # the factor that names the replicates
+    condition: str = "condition"  # the factors that name the conditions and the replicates
+    replicate: str | None = None
     notes: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)

@@ -93,7 +93,9 @@ def _read(path: Path, text: set[str], max_rows: int | None) -> tuple[pd.DataFram
         return _read_parquet(path, text, max_rows), []
     if suffix in {".xlsx", ".xlsm"}:
         return _read_workbook(grids.workbook_sheets(path), text, max_rows)
-    if suffix in {".ods", ".numbers"} or zipfile.is_zipfile(path):
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature in {b"PK\3\4", b"\xd0\xcf\x11\xe0"}:  # OpenDocument or Numbers; Excel 97
         raise InputError("its format is not supported. Save it as CSV or xlsx.")
     return _read_grid(grids.TextGrid(path), text, max_rows)
 
@@ -145,7 +147,7 @@ def _read_grid(
     width = len(header.names)
     named = [holds_names(name) or plain_name(name) in text for name in header.names]
     if isinstance(grid, grids.TextGrid) and len(head) == _HEAD_ROWS and max_rows is None:
-        check_size(grids.count_lines(grid.path) - header.rows, width)
+        check_size(grid.line_count - header.rows, width)
         try:
             return typed_table(
                 lambda: grid.batches(header.rows, width), header, named, grid.delimiter

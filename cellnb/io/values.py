@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 
 from cellnb.errors import InputError
 from cellnb.io import framing, numbers
+from cellnb.io.headers import why_not_a_feature
 from cellnb.limits import MAX_COLUMNS, MAX_ROWS, MAX_TABLE_VALUES
 
 FORMULA = r"'*[=+\-@\t\r]"  # how a text starts that a spreadsheet would run
 Batch = list[pa.Array]
+_PLAIN_DECIMAL = re.compile(r"-?\d+\.\d{4,}")
 _SAMPLE = 100  # values of a column that decide its type and decimal mark
 
 
@@ -82,14 +84,16 @@ def _convert(
 
 def _survey(block: Batch, names: list[str], is_text: list[bool], delimiter: str) -> list[str]:
     """Mark the columns of text in `is_text`, and return each column's decimal mark."""
-    samples = {}
+    samples, own = {}, dict[int, str | None]()
     for index, column in enumerate(block):
-        if not is_text[index]:
+        if not is_text[index] and _PLAIN_DECIMAL.fullmatch(column[0].as_py()):
+            own[index] = "."  # most columns; if text follows after all, converting finds it
+        elif not is_text[index]:
             sample = column[:_SAMPLE]
             samples[index] = tidied = numbers.tidy(sample)
             is_text[index] = _looks_like_text(sample, tidied)
     samples = {index: sample for index, sample in samples.items() if not is_text[index]}
-    own = {index: numbers.decimal_mark(sample) for index, sample in samples.items()}
+    own |= {index: numbers.decimal_mark(sample) for index, sample in samples.items()}
     shown = [mark for mark in own.values() if mark]
     common = max(".,", key=shown.count) if shown else None
     marks = [own.get(index) or common or "." for index in range(len(block))]
@@ -119,7 +123,8 @@ def _text_column(name: str, blocks: list[pa.Array], is_name: bool) -> pd.Series:
     text = pc.utf8_trim_whitespace(pa.chunked_array(blocks, pa.string()))
     distinct = text.unique()
     if not is_name:
-        _refuse_spoilt_numbers(name, text, distinct)
+        if not why_not_a_feature(name):
+            _refuse_spoilt_numbers(name, text, distinct)
         if {value.lower() for value in distinct[:5].to_pylist()} <= {"true", "false"}:
             return pc.equal(pc.utf8_lower(text), "true").to_pandas()
     if pc.any(pc.starts_with(distinct, "'")).as_py():

@@ -8,15 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from cellnb.errors import InputError
-from cellnb.io.grids import count_lines, text_encoding
-from cellnb.io.values import check_size
+from cellnb.io.grids import scan_text
 
 _NUMBERS_ONLY = re.compile(r"[-+\d.eE,;\s]*")
 
 
 def read_xy_text(path: Path) -> dict[int, np.ndarray]:
     """Read `x y` lines with a blank line between cells, or Cellpose's line of x,y,x,y per cell."""
-    check_size(count_lines(path), 2)
     cells: list[list[float]] = [[]]
     for number, line in enumerate(_text_lines(path), 1):
         has_decimal_comma = re.fullmatch(r"[^\s;]*[^\s;,][\s;]+[^\s;,][^\s;]*", line)
@@ -43,6 +41,6 @@ def is_xy_text(path: Path) -> bool:
 
 
 def _text_lines(path: Path) -> Iterator[str]:
-    with path.open(encoding=text_encoding(path), errors="replace") as file:
+    with path.open(encoding=scan_text(path)[0], errors="replace") as file:
         lines = (line.strip("\ufeff\x1a \t\n") for line in file)
         yield from ("" if line.startswith("#") else line for line in lines)

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from cellnb import InputError
+from cellnb import InputError, limits
 from cellnb.io.kinds import input_kind
 
 
@@ -45,3 +47,11 @@ def test_an_earlier_run_and_an_empty_folder(tmp_path):
         input_kind(tmp_path)
     (tmp_path / ".cellnb").mkdir()
     assert input_kind(tmp_path) == "run"
+
+
+def test_the_book_states_the_limits_in_force():
+    page = (Path(__file__).parents[2] / "book/your-data/layouts.md").read_text("utf-8")
+    millions = ["MAX_PLANE_PIXELS", "MAX_IMAGE_PIXELS", "MAX_ROWS", "MAX_TABLE_VALUES"]
+    stated = [f" {getattr(limits, name) // 10**6:,} million" for name in millions]
+    stated += [f" {n:,} " for n in (limits.MAX_FIELDS, limits.MAX_LABELS, limits.MAX_COLUMNS)]
+    assert [text for text in stated if text not in page] == []

@@ -77,9 +77,9 @@ def discs(centres, shape=(200, 300), radius=25):
 
 
 def test_roi_sets_in_folders_or_in_a_sheet(tmp_path):
-    for folder in ["wt", "ko"]:
+    for folder, row in [("wt", 50), ("ko", 60), ("wt copy", 50)]:
         (tmp_path / folder).mkdir()
-        write_roi_zip(discs([(50, 50), (120, 120)]), tmp_path / folder / "f1_rois.zip")
+        write_roi_zip(discs([(row, 50), (120, 120)]), tmp_path / folder / "f1_rois.zip")
     sheet = tmp_path / "wt/sheet.csv"
     sheet.write_text("file,condition\n../ko/f1_rois.zip,ko\nf1_rois.zip,wt\n", "utf-8")
     for path in [tmp_path, sheet]:

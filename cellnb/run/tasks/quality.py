@@ -140,6 +140,6 @@ def _show_contact_sheet(
     step.show(
         contact_sheet(panels, len(shown)),
         "contact_sheet",
-        f"Outlines in {len(shown)} of {len(table):,} fields: kept cells in blue, dropped cells in "
-        "orange.",
+        f"Outlines in {len(shown)} of {len(table):,} fields: kept cells are blue, and dropped "
+        "cells orange or not outlined.",
     )

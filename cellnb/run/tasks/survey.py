@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow
 from natsort import natsorted
 
+from cellnb.errors import InputError
 from cellnb.io.calibration import PARAMETER
 from cellnb.io.cells import read_cells
 from cellnb.io.columns import (
@@ -27,25 +29,33 @@ from cellnb.io.study import DEFAULT_LEVELS, Study, find_study
 from cellnb.io.wording import some_of
 from cellnb.run.parameters.model import Parameters
 
+_Described = tuple[list[str], pd.Series]  # lines to print, and the count of each condition
 
-def describe_input(parameters: Parameters, *, levels: Sequence[str] = DEFAULT_LEVELS) -> list[str]:
-    """Describe `input_path`, whatever it holds, in lines to print. Raises what a run would."""
+
+def describe_input(
+    parameters: Parameters, *, levels: Sequence[str] = DEFAULT_LEVELS, compared: bool = False
+) -> list[str]:
+    """Describe `input_path`, whatever it holds, in lines to print. Raises what a run would.
+
+    If its conditions are to be `compared`, there must be two or more.
+    """
     path, levels = parameters.input_path, parameters.folder_levels or levels
     if path is None:
         return ["No input_path: using the simulated example."]
     kind = input_kind(path)
     if kind == "run":
         return [f"Taking over the results in {path}."]
-    if kind == "table":
-        return _describe_table(parameters, path, levels)
-    if kind == "outlines":
-        points = read_outlines(path, levels=levels)
-        table = with_condition(outlines_by_cell(points)[0], parameters.condition_column)
-        replicate = find_replicate_column(table, parameters.replicate_column)
-        design = _design(table, "condition", replicate)
-        return [f"Found {len(table):,} outlines.", *design, *points.attrs["notes"]]
-    study = survey(parameters, path, levels=levels, hashes=False)
-    return [*describe(study), *study.notes, *study.flags, *study.problems]
+    described = {"table": _describe_table, "outlines": _describe_outlines}
+    lines, counts = described.get(kind, _describe_fields)(parameters, path, levels)
+    pyarrow.default_memory_pool().release_unused()  # the notebook will read a table again
+    if compared and len(counts) < 2:
+        unit = "cell(s)" if kind in described else "field(s)"
+        found = "".join(f"one condition, '{name}', with {n:,} {unit}" for name, n in counts.items())
+        raise InputError(
+            f"{path} has {'only ' + found if found else 'no cells'}. A comparison needs 2 "
+            "conditions: give each a folder of its own, or name them in a column 'condition'."
+        )
+    return lines
 
 
 def survey(
@@ -67,6 +77,7 @@ def survey(
         hashes=hashes,
     )
     table = with_condition(factor_table(study.fields), parameters.condition_column)
+    study.condition = find_column(table, parameters.condition_column or "condition")
     study.replicate = find_replicate_column(table, parameters.replicate_column)
     study.fields = [
         replace(field, factors={"condition": condition, **field.factors})
@@ -95,11 +106,11 @@ def describe(study: Study) -> list[str]:
     sizes = Counter(f"{field.shape[1]} × {field.shape[0]}" for field in fields if field.shape)
     lines = [
         f"Found {len(fields):,} field(s) in {files:,} file(s), of {some_of([*sizes], 3)} pixels.",
-        *_design(factors, "condition", study.replicate),
+        *_design(factors, study.condition, study.replicate),
     ]
     for name in [name for name in ("culture", "day", "passage") if name in factors]:
         lines.append(f"{name.capitalize()}s: {some_of(natsorted(factors[name].unique()))}.")
-    if "culture" in factors and factors["culture"].equals(factors["condition"]):
+    if "culture" in factors and factors["culture"].equals(factors[study.condition]):
         del lines[
             1 : 3 if study.replicate is None else 2
         ]  # the conditions only repeat the cultures
@@ -150,17 +161,31 @@ def _apart(source: Source | None, field: Field) -> Path | None:
     return source.path if source and source.path != field.path else None
 
 
-def _describe_table(parameters: Parameters, path: Path, levels: Sequence[str]) -> list[str]:
-    condition, replicate = parameters.condition_column, parameters.replicate_column
-    table = read_cells(path, levels=levels, text_columns=[condition, replicate])
-    condition = find_condition_column(table, condition)
-    replicate = find_replicate_column(table.drop(columns=condition), replicate)
-    features = feature_columns(table, ignore=[condition, replicate])
-    return [
-        f"Found a table of {len(table):,} cells and {len(features):,} features.",
-        *_design(table, condition, replicate),
-        *table.attrs["notes"],
-    ]
+def _describe_fields(parameters: Parameters, path: Path, levels: Sequence[str]) -> _Described:
+    study = survey(parameters, path, levels=levels, hashes=False)
+    counts = factor_table(study.fields)[study.condition].value_counts()
+    return [*describe(study), *study.notes, *study.flags, *study.problems], counts
+
+
+def _describe_outlines(parameters: Parameters, path: Path, levels: Sequence[str]) -> _Described:
+    points = read_outlines(path, levels=levels)
+    table = with_condition(outlines_by_cell(points)[0], parameters.condition_column)
+    table.attrs = points.attrs
+    return _describe_cells(table, parameters, f"Found {len(table):,} outlines.")
+
+
+def _describe_table(parameters: Parameters, path: Path, levels: Sequence[str]) -> _Described:
+    named = [parameters.condition_column, parameters.replicate_column]
+    table = read_cells(path, levels=levels, text_columns=named)
+    found = f"Found a table of {len(table):,} cells and {len(feature_columns(table)):,} features."
+    return _describe_cells(table, parameters, found)
+
+
+def _describe_cells(table: pd.DataFrame, parameters: Parameters, found: str) -> _Described:
+    condition = find_condition_column(table, parameters.condition_column)
+    replicate = find_replicate_column(table.drop(columns=condition), parameters.replicate_column)
+    lines = [found, *_design(table, condition, replicate), *table.attrs["notes"]]
+    return lines, table[condition].value_counts()
 
 
 def _design(table: pd.DataFrame, condition: str, replicate: str | None) -> list[str]:

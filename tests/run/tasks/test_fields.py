@@ -198,6 +198,13 @@ def test_any_input_is_described_without_a_step(images, tmp_path):
     assert "Conditions: a (2), b (1). Replicates (by MouseID): 2 in a" in lines(tmp_path / "t.csv")
 
 
+def test_one_condition_is_refused_before_a_comparison(images):
+    one = validate({"input_path": images / "0/w1"})
+    assert "Conditions: w1 (1)." in describe_input(one)
+    with pytest.raises(InputError, match=r"only one condition, 'w1', with 1 field.*needs 2"):
+        describe_input(one, compared=True)
+
+
 def test_a_drafted_sheet_keeps_channel_files_and_damaged_files(tmp_path):
     for seed, name in enumerate(["a/xy1c1", "a/xy1c2", "b/xy1c1", "b/xy1c2"]):
         save_image(tmp_path / "images" / f"{name}.tif", seed)
