@@ -81,7 +81,7 @@ study = open_study(step)
 measured = Measurements(step, study)
 labels = gather_labels(step, measured)
 split = tell.split_cells(step, measured, labels)
-training, classes = split.training, labels.classes
+training, names = split.training, labels.classes
 
 # %% [markdown]
 # ## Thirty features
@@ -169,19 +169,19 @@ tell.tell_model(step, model, split)
 called = tell.held_out_calls(split, model, folded)
 judged = tell.judged_cells(called, model)
 found = pd.concat(
-    validation.performance(cells, classes).assign(tested_on=name) for name, cells in judged.items()
+    validation.performance(cells, names).assign(tested_on=name) for name, cells in judged.items()
 )
 step.save_table("performance.csv", found)
-step.save_table("roc.csv", validation.roc_points(judged["all cells"], classes))
+step.save_table("roc.csv", validation.roc_points(judged["all cells"], names))
 
 # %% tags=["hide-input"]
 step.show(
-    plot.roc_curves(judged, classes),
+    plot.roc_curves(judged, names),
     "roc",
     f"ROC curves on {split.test_name or 'the held-out folds'}: empirical, and binormal (dashed) "
     "with its 95 % band. The dot is the threshold from the training cells.",
 )
-step.show_table(tell.performance_table(found, classes), "The same, with 95 % intervals.")
+step.show_table(tell.performance_table(found, names), "The same, with 95 % intervals.")
 tell.tell_performance(step, found, split, judged["all cells"])
 
 # %% [markdown]
@@ -191,10 +191,10 @@ tell.tell_performance(step, found, split, judged["all cells"])
 # %% tags=["hide-input"]
 shown = split.test if len(split.test) else training
 step.show(
-    plot.agreement_plot(validation.voter_scores(model, shown), classes),
+    plot.agreement_plot(validation.voter_scores(model, shown), names),
     "agreement",
     f"The two voters' scores for the {'test' if len(split.test) else 'training'} cells, coloured "
-    "by their labels." + " The solid line is the vote's threshold." * (len(classes) == 2),
+    "by their labels." + " The solid line is the vote's threshold." * (len(names) == 2),
 )
 
 # %% [markdown]
@@ -205,10 +205,10 @@ step.show(
 
 # %% tags=["hide-input"]
 test = judged["all cells"]
-mistakes = CloseUps(study.fields, called).rows(tell.worst_mistakes(test, classes), "title")
+mistakes = CloseUps(study.fields, called).rows(tell.worst_mistakes(test, names), "title")
 if mistakes:
     step.show(
-        cell_rows(mistakes, colours_for(classes)),
+        cell_rows(mistakes, colours_for(names)),
         "mistakes",
         f"The most confident of the {(test['call'] != test['phenotype']).sum():,} wrong calls among "
         f"{len(test):,} cells. Each row is one labelled class; the number is the call's score.",
@@ -225,13 +225,13 @@ else:
 
 # %%
 if labels.has_several_raters:
-    by_confidence = raters.sensitivity_by_confidence(called, classes)
-    by_rater = raters.rater_agreement(labels.given, classes)
-    kappa = raters.fleiss_kappa(labels.given, classes)
+    by_confidence = raters.sensitivity_by_confidence(called, names)
+    by_rater = raters.rater_agreement(labels.given, names)
+    kappa = raters.fleiss_kappa(labels.given, names)
     step.save_table("confidence.csv", by_confidence)
     step.save_table("raters.csv", by_rater)
     step.show(
-        plot.rater_plot(labels.cells[labels.cells["raters"] > 1], by_confidence, classes[0]),
+        plot.rater_plot(labels.cells[labels.cells["raters"] > 1], by_confidence, names[0]),
         "raters",
         "Left: average phenotype scores. Right: sensitivity in each category, with its 95 % "
         "interval and its number of cells. Every cell was called while held out.",

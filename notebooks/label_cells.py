@@ -19,7 +19,7 @@
 # :::{admonition} In short
 # :class: tip
 # - A classifier can only learn the classes that someone shows it. About 100 cells of each class
-#   are enough, and at two seconds a cell that is a quarter of an hour.
+#   are enough, and at a few seconds a cell that is a quarter of an hour.
 # - The gallery takes a click or a key per cell, and saves each one at once.
 # - Most cells are drawn at random, and some are picked for being hard. Hard cells teach the
 #   classifier most, but only the random ones may judge it.

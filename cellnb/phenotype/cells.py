@@ -95,11 +95,6 @@ def shortage(cells: LabelledCells, *, folds: int) -> str:
             f"All {len(cells)} labelled cells are of the class '{cells.classes[0]}'. "
             f"Label at least {LEAST_CELLS} cells of a second class."
         )
-    if len(cells.classes) > MOST_CLASSES:
-        return (
-            f"The labels name {len(cells.classes)} classes, and at most {MOST_CLASSES} can be "
-            "learnt. Check that the right column holds the classes."
-        )
     drawn = cells[cells.is_random]
     for code, (name, groups) in enumerate(
         zip(cells.classes, drawn.groups_per_class(), strict=True)

@@ -161,7 +161,7 @@ class PhenotypeModel(_Record):
 
     format: str = FORMAT
     version: int = VERSION
-    classes: list[str] = Field(min_length=2)
+    classes: list[str] = Field(min_length=2, max_length=MOST_CLASSES)
     treatment: Treatment = Treatment()
     classifiers: dict[str, Classifier]
 

@@ -105,8 +105,6 @@ def test_click_type_undo_and_resume(run_notebook, jupyterlab, page, tmp_path):
     shows("Cell 17 of")
     gallery.get_by_role("button", name="Undo (u)").click()
     shows("Cell 16 of")
-    if folder := os.environ.get("SHOT"):
-        page.screenshot(path=folder)
 
     kept = file.read_bytes()
     run_notebook("label_cells", results, **options)

@@ -13,7 +13,7 @@ from tests.phenotype.small_study import inputs, texts, write_study
 
 def test_from_photos_without_labels_to_an_assessed_culture(run_notebook, tmp_path):
     truth, results = write_study(tmp_path), tmp_path / "results"
-    given = inputs(tmp_path) | {"output_dir": results, "method": "watershed"}
+    given = inputs(tmp_path) | {"output_dir": results}
     *_, last = workflows.run(workflows.plan("phase-study", given))
     assert last.notebook == "label_cells"
     assert "Label about 100 cells of each class (RS, SR)" in texts(last, "answer")
@@ -37,10 +37,10 @@ def test_from_photos_without_labels_to_an_assessed_culture(run_notebook, tmp_pat
     assert cells.loc[cells["excluded"] == "matches no true cell", "role"].isna().all()
     assert names[0] not in (results / "report.html").read_text(encoding="utf-8")
     model = json.loads((folder / "phenotype_model.json").read_text(encoding="utf-8"))
-    assert model["treatment"]["segmentation"]["method"] == "watershed"
+    assert model["treatment"]["segmentation"]["method"] == "network"
 
     new = tmp_path / "new"
-    write_study(new, [20, 21], rs_share=1.0)
+    write_study(new, [20, 22], rs_share=1.0)
     write_study(new, [24, 26], rs_share=0.0)
     (new / "photos" / "empty" / "2").mkdir(parents=True)
     tifffile.imwrite(new / "photos" / "empty" / "2" / "f.tif", np.full((320, 384), 9, np.uint16))
@@ -50,7 +50,7 @@ def test_from_photos_without_labels_to_an_assessed_culture(run_notebook, tmp_pat
     shares = cultures.groupby("culture")[f"share_{names[0]}"].mean()
     assert shares["c5"] > 0.65 > 0.35 > shares["c6"]
     assert "No whole cell was found, so there is no share, in: empty" in texts(section, "flag")
-    assert "model's own watershed" in texts(section, "text")
+    assert "model's own network" in texts(section, "text")
     assert len(list((tmp_path / "check" / "assess_culture" / "overlays").iterdir())) == 5
 
 

@@ -38,6 +38,7 @@ def split_cells(step: Step, measured: Measurements, labels: Labels) -> Split:
         table = table.assign(culture=table["replicate"])
     is_test, test_name = hold_out(table, culture=p.test_culture, folds=p.folds, seed=p.seed)
     training, test = table[~is_test], table[is_test & (table["drawn"] == RANDOM)]
+    test_name = test_name if len(test) else ""
     groups, kept_whole = fold_groups(training, folds=p.folds)
     parts = [
         measured.with_features(_at_most(part, p.seed))
@@ -192,7 +193,8 @@ def cell_table(
     calls.loc[called.index] = called[calls.columns]
     calls["role"] = called["role"]
     features = cells.columns.intersection(measured.columns)
-    return pd.concat([cells.drop(columns=features), calls, cells[features]], axis=1)
+    described = cells.drop(columns=[*features, *calls.columns], errors="ignore")
+    return pd.concat([described, calls, cells[features]], axis=1)
 
 
 def worst_mistakes(judged: pd.DataFrame, classes: list[str]) -> dict[str, pd.DataFrame]:

@@ -11,7 +11,7 @@ from cellnb.errors import InputError, suggest
 from cellnb.io.columns import merge_spellings
 from cellnb.io.masks import read_field_mask
 from cellnb.io.wording import some_of
-from cellnb.phenotype.cells import ADVISED_CELLS, LEAST_CELLS
+from cellnb.phenotype.cells import ADVISED_CELLS, LEAST_CELLS, MOST_CLASSES
 from cellnb.phenotype.queue import RANDOM, UNCERTAIN
 from cellnb.phenotype.raters import CELL, consensus
 from cellnb.phenotype.tying import one_per_rater, tie
@@ -106,6 +106,11 @@ def _settle_classes(step: Step, named: pd.Series, is_imported: pd.Series) -> lis
     if step.parameters.classes:
         return step.parameters.classes
     found = natsorted(set(named[is_imported] if is_imported.any() else named) - {""})
+    if len(found) > MOST_CLASSES:
+        raise InputError(
+            f"The labels name {len(found):,} classes ({some_of(found)}), and at most "
+            f"{MOST_CLASSES} can be learnt. Check label_column, or choose some with classes."
+        )
     return DEFAULT_CLASSES if set(found) <= set(DEFAULT_CLASSES) else found
 
 
