@@ -86,7 +86,7 @@ def branch_metrics(skeleton: Skeleton) -> dict[str, float]:
         "longest_path_length": lengths @ skeleton.trunk,
         "major_branch_count": skeleton.major_branch_count,
         "mean_major_branch_length": major_total / skeleton.major_branch_count,
-        "mean_branch_order": lengths @ skeleton.orders / total,
+        "mean_branch_order": 1 + lengths @ (skeleton.orders - 1) / total,
         "branch_count": skeleton.branch_count,
         "mean_branch_length": total / skeleton.branch_count,
     }

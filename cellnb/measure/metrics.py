@@ -20,7 +20,6 @@ class Metric:
     source: Literal["outline", "branches"]
     higher: str
     lower: str
-    formula: str
     definition: str
 
     def unit(self, length_unit: str) -> str:
@@ -34,108 +33,98 @@ class Metric:
 # fmt: off
 SHAPE_METRICS: dict[str, Metric] = {
     "area": Metric(
-        "size", 2, "outline", "larger", "smaller", "A",
+        "size", 2, "outline", "larger", "smaller",
         "The area inside the outline.",
     ),
     "perimeter": Metric(
-        "size", 1, "outline", "longer in outline", "shorter in outline", "P",
+        "size", 1, "outline", "longer in outline", "shorter in outline",
         "The length of the outline, without the staircase of the pixel grid.",
     ),
     "major_axis_length": Metric(
-        "size", 1, "outline", "longer", "shorter", r"4\sqrt{\lambda_1}",
+        "size", 1, "outline", "longer", "shorter",
         "The length of the ellipse that has the same second moments as the cell.",
     ),
     "minor_axis_length": Metric(
-        "size", 1, "outline", "wider", "narrower", r"4\sqrt{\lambda_2}",
+        "size", 1, "outline", "wider", "narrower",
         "The width of the ellipse that has the same second moments as the cell.",
     ),
     "mean_boundary_distance": Metric(
         "size", 1, "branches", "broader throughout", "more slender throughout",
-        r"\frac{1}{L}\int_S r\,dl",
         "The distance from the skeleton to the outline, averaged along the skeleton: "
         "the typical half-width.",
     ),
     "max_boundary_distance": Metric(
-        "size", 1, "branches", "broader in the body", "slimmer in the body", r"\max_S r",
+        "size", 1, "branches", "broader in the body", "slimmer in the body",
         "The radius of the largest disc that fits inside the cell.",
     ),
     "mean_major_branch_width": Metric(
         "size", 1, "branches", "thicker in their main branches", "thinner in their main branches",
-        r"\frac{2}{L_M}\int_M r\,dl",
         "The width of the cell, averaged along its major branches.",
     ),
     "total_branch_length": Metric(
         "size", 1, "branches", "longer in total branch length", "shorter in total branch length",
-        "L",
         "The length of the whole skeleton.",
     ),
     "longest_path_length": Metric(
         "size", 1, "branches", "longer from tip to tip", "shorter from tip to tip",
-        r"\max_{a, b \in S} d_S(a, b)",
         "The longest route along the skeleton from one tip to another, bends included.",
     ),
     "aspect_ratio": Metric(
         "global", 0, "outline", "more elongated", "less elongated",
-        r"\sqrt{\lambda_1 / \lambda_2}",
         "The major axis over the minor axis; 1 for a disc.",
     ),
     "solidity": Metric(
-        "global", 0, "outline", "more compact", "more deeply indented", r"A / A_\mathrm{hull}",
+        "global", 0, "outline", "more compact", "more deeply indented",
         "The share of its convex hull that the cell fills; 1 for a cell without bays.",
     ),
     "circularity": Metric(
-        "global", 0, "outline", "rounder", "less round", r"4 \pi A / P^2",
+        "global", 0, "outline", "rounder", "less round",
         "The area over that of a disc with the same perimeter; 1 for a disc.",
     ),
     "convexity": Metric(
         "global", 0, "outline", "straighter in outline", "more winding in outline",
-        r"P_\mathrm{hull} / P",
         "The perimeter of the convex hull over that of the cell; 1 for a cell without bays.",
     ),
     "major_branch_count": Metric(
-        "global", 0, "branches", "richer in main branches", "poorer in main branches", "n_M",
+        "global", 0, "branches", "richer in main branches", "poorer in main branches",
         "The number of major branches: the two halves of the longest path, and each branch that "
         "sticks out from its base by at least a tenth of that path.",
     ),
     "mean_major_branch_length": Metric(
         "global", 1, "branches", "longer in their main branches", "shorter in their main branches",
-        "L_M / n_M",
         "The mean length of the major branches, each from its tip to where it joins a longer one.",
     ),
     "mean_branch_order": Metric(
-        "global", 0, "branches", "more tree-like", "less tree-like", r"\frac{1}{L}\int_S o\,dl",
+        "global", 0, "branches", "more tree-like", "less tree-like",
         "The Strahler order, averaged along the skeleton. End branches have order 1, and two "
         "branches of one order join into the next; 1 for a spindle or a plain star.",
     ),
     "mean_positive_curvature": Metric(
         "local", -1, "outline", "more sharply pointed", "more bluntly rounded",
-        r"\frac{1}{P}\oint \max(\kappa, 0)\,ds",
         "The curvature of the convex stretches, averaged over the whole outline; "
         "1/R for a disc of radius R.",
     ),
     "mean_negative_curvature": Metric(
         "local", -1, "outline", "more concave along the edge", "less concave along the edge",
-        r"\frac{1}{P}\oint \max(-\kappa, 0)\,ds",
         "The magnitude of the curvature of the concave stretches, averaged over the whole "
         "outline; 0 for a convex cell.",
     ),
     "tortuosity": Metric(
         "local", -4, "outline", "rougher at the edge", "smoother at the edge",
-        r"\frac{1}{P}\oint (d\kappa / ds)^2\,ds",
         "How fast the curvature changes along the outline; 0 for a disc.",
     ),
     "tiny_protrusion_count": Metric(
-        "local", 0, "outline", "richer in protrusions", "poorer in protrusions", "n_P",
+        "local", 0, "outline", "richer in protrusions", "poorer in protrusions",
         "The number of convex tips, from small spikes to the ends of long arms, that remain "
         "when features under 1 µm are smoothed away; n for a star with n arms, 0 for a disc.",
     ),
     "branch_count": Metric(
-        "local", 0, "branches", "more branched", "less branched", "n_B",
+        "local", 0, "branches", "more branched", "less branched",
         "The number of stretches of skeleton between two forks, or between a tip and a fork; "
         "1 for a spindle, n for a star with n arms.",
     ),
     "mean_branch_length": Metric(
-        "local", 1, "branches", "longer between forks", "shorter between forks", "L / n_B",
+        "local", 1, "branches", "longer between forks", "shorter between forks",
         "The length of the skeleton over the number of branches.",
     ),
 }

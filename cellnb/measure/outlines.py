@@ -24,7 +24,7 @@ def tidy_outline(outline: np.ndarray) -> tuple[np.ndarray, list[str]]:
     is replaced by the border of what it encloses. Fewer than three points come back if it
     encloses nothing.
     """
-    corners, flags = _corners(np.ascontiguousarray(outline, dtype=np.float64)), []
+    corners, flags = _corners(np.ascontiguousarray(outline, dtype=np.float64)), list[str]()
     if len(corners) < 3:
         return corners, flags
     ring = shapely.linearrings(corners)

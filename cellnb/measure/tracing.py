@@ -92,7 +92,7 @@ def borders_of(inside: np.ndarray) -> list[np.ndarray]:
     doubled = cv2.resize(inside.astype(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     borders = []
     for chain in cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
-        corners = (chain[:, 0, ::-1] + 1) >> 1
+        corners = (chain[:, 0, ::-1] + 1) // 2
         ends = following(corners)
         moves = corners != ends
         borders.append((corners + ends).compress(moves[:, 0] | moves[:, 1], axis=0) / 2 - 0.5)

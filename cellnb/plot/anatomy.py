@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
@@ -112,9 +113,7 @@ def draw_metric(ax: Axes, specimen: Specimen, name: str) -> Axes:
     return ax
 
 
-def _lines(
-    ax: Axes, segments: np.ndarray, linewidth: float = 1.5, **style: object
-) -> LineCollection:
+def _lines(ax: Axes, segments: np.ndarray, linewidth: float = 1.5, **style: Any) -> LineCollection:
     lines = LineCollection(
         list(segments[..., ::-1]), linewidth=linewidth, capstyle="round", **style
     )
@@ -196,7 +195,7 @@ def _skeleton(part: str | None = None) -> Part:
 
 def _discs(major_only: bool) -> Part:
     def draw(ax: Axes, cell: Anatomy) -> None:
-        skeleton, placed = cell.skeleton, []
+        skeleton, placed = cell.skeleton, list[tuple[np.ndarray, float]]()
         links = np.flatnonzero(skeleton.major | (not major_only))
         for link in links[np.argsort(-skeleton.half_widths[links])]:
             centre, radius = skeleton.links[link].mean(axis=0), skeleton.half_widths[link]

@@ -67,20 +67,35 @@ def cellness(region: Region, grain: float) -> np.ndarray:
     Blur makes bright parts look wider than dim ones. So the edge is put at half the height of the
     signal next to it, which treats a faint lamella and a bright cortex alike.
     """
-    signal, near = region.signal, disc(2 * grain)
     depth = cv2.distanceTransform(region.inside.view(np.uint8), cv2.DIST_L2, 5)
-    height = cv2.dilate(signal, near)
-    # A cell that goes on rising behind its edge is a wedge, not a blurred step: it ends lower down.
-    rim = region.inside & (depth < 5 * grain) & (np.abs(signal - height / 2) < height / 10)
-    rise = np.median(cv2.dilate(height, near)[rim] / height[rim]) if rim.any() else 1.0
-    level = np.maximum(np.float32(np.interp(rise, [1.2, 1.4], [0.5, 0.3])) * height, region.floor)
-    soft = np.clip(np.maximum(signal / level - 0.5, depth / np.float32(grain) - 3), 0, 1)
+    share, blur = _edge_profile(region, depth, grain)
+    level = np.maximum(
+        np.float32(share) * cv2.dilate(region.signal, disc(round(2 * blur))), region.floor
+    )
+    soft = np.clip(np.maximum(region.signal / level - 0.5, depth / np.float32(blur) - 3), 0, 1)
     soft *= cv2.dilate(region.inside.view(np.uint8), disc(1))
     # Where a dim process leaves a bright body it is below half height, yet must stay attached.
-    soft[
-        bridges(_without_hairs(soft > 0.55), BRIDGE * grain, lambda border: len(border) > 8 * grain)
-    ] = 1
+    pieces = _without_hairs(soft > 0.55)
+    soft[bridges(pieces, BRIDGE * grain, lambda border: len(border) > 8 * grain)] = 1
     return soft
+
+
+def _edge_profile(region: Region, depth: np.ndarray, grain: float) -> tuple[float, float]:
+    """Return at what share of its height a cell's edge lies, and how many pixels blur it.
+
+    A signal that goes on rising behind the edge is either a blurred step, if it ends in a
+    plateau, or a cell that thickens like a wedge, and which therefore ends lower down.
+    """
+    signal, near = region.signal, disc(round(2 * grain))
+    height = cv2.dilate(signal, near)
+    rim = region.inside & (depth < 8 * grain) & (np.abs(signal - height / 2) < height / 10)
+    if not rim.any():
+        return 0.5, grain
+    (rise,) = percentiles(cv2.dilate(height, near)[rim] / height[rim], 50)
+    (typical,) = percentiles(signal[region.inside & (depth > min(6 * grain, depth.max() / 2))], 25)
+    plateau = np.interp(typical / region.brightness, [0.7, 0.8], [0, 1])
+    wedge = np.interp(rise, [1.2, 1.4], [0, 1]) * (1 - plateau)
+    return 0.5 - 0.2 * wedge, grain * (1 + plateau * np.interp(rise, [1.15, 1.55], [0, 2]))
 
 
 def _without_hairs(inside: np.ndarray) -> np.ndarray:

@@ -56,13 +56,15 @@ def image_faults(regions: Sequence[Region], flat: Flattened, grain: float) -> li
 
 
 def blur_width(region: Region, grain: float) -> float:
-    """Return the SD, in grains, of the blur that would give a step the patch's steepest slopes."""
+    """Return the SD, in grains, of the blur that would give a step the patch's steepest slopes.
+
+    Very large patches are judged in proportion, since their pixel size may be unknown.
+    """
     smoothed = cv2.GaussianBlur(region.signal, (0, 0), grain)
-    slope = cv2.magnitude(*(cv2.Sobel(smoothed, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1)))
+    slopes = cv2.magnitude(*(cv2.Sobel(smoothed, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1)))
     (height,) = percentiles(smoothed[region.inside], 90)
-    return float(
-        height / (percentiles(slope[region.inside], 98)[0] or np.inf) / np.sqrt(2 * np.pi) / grain
-    )
+    width = height / (percentiles(slopes[region.inside], 98)[0] or np.inf) / np.sqrt(2 * np.pi)
+    return float(width / max(grain, np.sqrt(np.count_nonzero(region.inside)) / 160))
 
 
 def count_nuclei(region: Region, nuclei: Flattened, pixel_size_um: float) -> int:
@@ -96,7 +98,7 @@ def _count_bodies(
     if widest < least_radius:
         return 0
     most = 1
-    for radius in np.linspace(max(0.47 * widest, least_radius), widest, 5, endpoint=False):
+    for radius in np.linspace(max(0.47 * widest, least_radius), 0.96 * widest, 5):
         for share in (neck, neck / 2):
             worn = depth > share * radius
             if sum(len(border) > 4 * (1 - share) * radius for border in outer_borders(worn)) < 2:

@@ -56,7 +56,7 @@ def gradient_vector_flow(edges: np.ndarray, smoothing: float = 0.1) -> np.ndarra
     levels = [cv2.merge([down * weight, across * weight, weight]) / np.float32(smoothing)]
     while min(levels[-1].shape[:2]) > 8:
         levels.append(4 * cv2.pyrDown(levels[-1]))
-    flow = np.zeros((1, 1, 2), np.float32)
+    flow: np.ndarray = np.zeros((1, 1, 2), np.float32)
     for depth, level in reversed(list(enumerate(levels))):
         flow = cv2.resize(flow, level.shape[1::-1], interpolation=cv2.INTER_LINEAR)
         _relax(flow, level, 3 * 2**depth)

@@ -151,7 +151,7 @@ def outline_study(step: Step, fields: Sequence[Field], settings: dict[str, Any])
 def _redrawn(outline: np.ndarray, labels: np.ndarray) -> bool:
     """Tell whether the user has drawn cells over most of an object that was left out."""
     under = labels[labels_from({1: outline}, labels.shape) > 0]
-    return np.count_nonzero(under) > under.size / 2
+    return bool(np.count_nonzero(under) > under.size / 2)
 
 
 def tell_counts(step: Step, objects: pd.DataFrame, fields: Sequence[Field]) -> None:

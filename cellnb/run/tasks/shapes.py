@@ -1,6 +1,6 @@
 """The batch of `measure_shapes`: find the cells wherever they are, and measure them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,9 +24,11 @@ from cellnb.io.outlines import (
 )
 from cellnb.io.study import DEFAULT_LEVELS
 from cellnb.io.tables import read_table
+from cellnb.measure.metrics import SHAPE_METRICS, Category, names_in
 from cellnb.measure.shapes import ASSUMED_PIXEL_UM, AT_FRAME, Cell, anatomy_of, cells_of, tabulate
 from cellnb.measure.tracing import labels_from
 from cellnb.plot.anatomy import Specimen
+from cellnb.plot.metrics import plot_meanings
 from cellnb.run.step import Step
 from cellnb.run.tasks.fields import find_masks
 from cellnb.run.tasks.survey import with_condition
@@ -88,7 +90,7 @@ class Shapes:
     that no earlier notebook has checked.
     """
 
-    jobs: list[MaskJob] | list[OutlineJob]
+    jobs: Sequence[MaskJob | OutlineJob]
     images: list[str]
     factors: pd.DataFrame
     fields: list[Field]
@@ -113,7 +115,7 @@ def find_shapes(step: Step) -> Shapes:
         )
     fields = find_masks(step, mask_path=p.mask_path)
     folder = step.earlier("segment_fluorescence")
-    jobs = [MaskJob(field, folder and _snakes(folder, field)) for field in fields]
+    jobs = [MaskJob(field, _snakes(folder, field) if folder else None) for field in fields]
     names = [field.name for field in fields]
     return Shapes(jobs, names, factor_table(fields), [] if kind == "run" else fields)
 
@@ -218,6 +220,21 @@ def _specimen(shapes: Shapes, image: str, label: int, smoothing_um: float) -> Sp
             anatomy = anatomy_of(np.asarray(outline), job.pixel_size_um, smoothing_um)
             return Specimen(anatomy, job.pixel_size_um)
     raise KeyError((image, label))
+
+
+def most_branched(groups: dict[str, list[Specimen]]) -> Specimen:
+    """Return the cell on which the metrics are best explained."""
+    cells = (specimen for group in groups.values() for specimen in group)
+    return max(cells, key=lambda specimen: specimen.cell.skeleton.major_branch_count)
+
+
+def explain(step: Step, cell: Specimen, category: Category) -> None:
+    """Show a picture and a definition of each metric of a category."""
+    names = names_in(category)
+    caption = f"The {len(names)} {category} metrics, drawn on one cell of this study."
+    step.show(plot_meanings(cell, names), f"metrics_{category}", caption, report=False)
+    meanings = {"metric": names, "definition": [SHAPE_METRICS[name].definition for name in names]}
+    step.show_table(pd.DataFrame(meanings), f"The {category} metrics.", report=False)
 
 
 def tell_measured(step: Step, cells: pd.DataFrame) -> None:
