@@ -33,13 +33,11 @@ pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths 
 smoothing_um = 1.0  # Smaller features do not count as curvature, protrusions or branches (µm)
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
 folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
-condition_column = (
-    None  # Column that names each cell's condition. None: one that is plainly named so
-)
+condition_column = None  # Column that names each cell's condition. None: one that is plainly named so
+channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
+stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
-exclude_path = (
-    None  # Table of what to leave out, with the columns image and, for single cells, label
-)
+exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 seed = 0  # Seed of all random draws
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -54,10 +52,10 @@ p = step.parameters
 import numpy as np
 import pandas as pd
 
-from cellnb.measure.metrics import SHAPE_METRICS, names_in
-from cellnb.measure.shapes import anatomy_of, cells_of, measure_shapes
+from cellnb.measure.metrics import SHAPE_METRICS
+from cellnb.measure.shapes import measure_shapes
 from cellnb.plot.anatomy import Specimen, plot_branches, plot_curvature
-from cellnb.plot.metrics import plot_by_condition, plot_correlations, plot_meanings
+from cellnb.plot.metrics import plot_by_condition, plot_correlations
 from cellnb.run.tasks import shapes as study
 from cellnb.run.tasks.exclusions import mark_excluded
 from cellnb.run.tasks.quality import report_counts, report_quality
@@ -78,15 +76,11 @@ trial = pd.concat(measure_shapes(mask, pixel_size_um=0.5) for mask in masks.valu
 
 
 # %% tags=["hide-input"]
-def specimen(mask, pixel_size_um):
-    outline = next(cells_of(mask)).outline
-    return Specimen(anatomy_of(outline, pixel_size_um, smoothing_um=1), pixel_size_um)
-
-
 step.show(
-    plot_branches({"Known shapes": [specimen(mask, 0.5) for mask in masks.values()]}),
+    plot_branches({"Known shapes": [Specimen.of(mask, 0.5) for mask in masks.values()]}),
     "known_shapes",
-    "A disc, a bar and a star, with their skeletons and protrusions.",
+    "A disc, a bar and a star, with their skeletons and protrusions. A disc has no protrusion, so its "
+    "skeleton is any two radii.",
     report=False,
 )
 step.show_table(
@@ -159,23 +153,11 @@ step.show(
 # ## The 22 metrics
 #
 # The paper names 12 of its 22 metrics in its text, and its table of them was not available to us.
-# The others, and all exact definitions, are ours. The {doc}`atlas </book/atlas_shapes>` gives each
+# The others, and all exact definitions, are ours. The {doc}`atlas <atlas_shapes>` gives each
 # formula, with cells at low and high values.
 
 # %% tags=["hide-input"]
-cell = max(
-    (cell for group in typical.values() for cell in group),
-    key=lambda specimen: specimen.cell.skeleton.major_branch_count,
-)
-
-
-def explain(category):
-    names = names_in(category)
-    caption = f"The {len(names)} {category} metrics, drawn on one cell of this study."
-    step.show(plot_meanings(cell, names), f"metrics_{category}", caption, report=False)
-    meanings = {"metric": names, "definition": [SHAPE_METRICS[name].definition for name in names]}
-    step.show_table(pd.DataFrame(meanings), f"The {category} metrics.", report=False)
-
+cell = study.most_branched(typical)
 
 # %% [markdown]
 # ### Size
@@ -183,7 +165,7 @@ def explain(category):
 # These grow when a cell is enlarged without changing its form.
 
 # %% tags=["hide-input"]
-explain("size")
+study.explain(step, cell, "size")
 
 # %% [markdown]
 # ### Global form
@@ -191,7 +173,7 @@ explain("size")
 # These tell a round cell from a spindle or a star.
 
 # %% tags=["hide-input"]
-explain("global")
+study.explain(step, cell, "global")
 
 # %% [markdown]
 # ### Local detail
@@ -199,7 +181,7 @@ explain("global")
 # These describe the edge itself, and ignore which way it leads.
 
 # %% tags=["hide-input"]
-explain("local")
+study.explain(step, cell, "local")
 
 # %% [markdown]
 # ## Do the conditions look different?
@@ -262,7 +244,7 @@ by_size = pd.concat(
 # %% tags=["hide-input"]
 step.show(
     plot_branches(
-        {"0.25, 0.5, 1 and 2 µm per pixel": [specimen(m, s) for s, m in coarser.items()]}
+        {"Pixels of 0.25, 0.5, 1 and 2 µm": [Specimen.of(m, s) for s, m in coarser.items()]}
     ),
     "coarse_pixels",
     f"The same simulated cell has {by_size['tiny_protrusion_count'].iloc[0]:.0f} protrusions in the "

@@ -31,22 +31,14 @@ input_path = None  # Your data, or an earlier output_dir. None: the simulated ex
 output_dir = "results"  # Folder for the results and report.html
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
 folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
-condition_column = (
-    None  # Column that names each cell's condition. None: one that is plainly named so
-)
-replicate_column = (
-    None  # Column that names the well, donor or mouse. None: one that is plainly named so
-)
+condition_column = None  # Column that names each cell's condition. None: one that is plainly named so
+replicate_column = None  # Column that names the well, donor or mouse. None: one that is plainly named so
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
-nuclei_channel = (
-    None  # Channel that shows the nuclei. None: one named DAPI, Hoechst or the like, if any
-)
+nuclei_channel = None  # Channel that shows the nuclei. None: one named DAPI, Hoechst or the like, if any
 nuclei_path = None  # Folder of nuclear images, if they are kept apart under the images' names
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
-exclude_path = (
-    None  # Table of what to leave out, with the columns image and, for single cells, label
-)
+exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 min_area_um2 = 50.0  # Smaller objects are debris (µm²)
 threshold_sd = 3.5  # How far above the noise a cell's dimmest part stands. Lower keeps more (SDs)
 snake_elasticity = 2e-05  # The paper's α. Higher pulls the snake out of bays
@@ -69,7 +61,7 @@ p = step.parameters
 # %% tags=["hide-input"]
 from dataclasses import replace
 
-from cellnb.measure.curves import signed_area
+from cellnb.measure.curves import perimeter, signed_area
 from cellnb.measure.shapes import ASSUMED_PIXEL_UM
 from cellnb.plot.snake_stages import Shown, plot_flow, plot_found, plot_regions, plot_snakes
 from cellnb.run.tasks import fluorescence as study
@@ -176,20 +168,19 @@ on_the_way = [fit_snake(hull, flow, inside, snake, max_steps=n)[0] for n in (1, 
 settled, _ = fit_snake(hull, flow, inside, snake)
 outline = spaced(settled, *snake.spacing_px)
 
-too_taut = replace(snake, elasticity=3 * snake.external_weight, pressure=0)
-taut, _ = fit_snake(hull, flow, inside, too_taut)
+flow_alone, _ = fit_snake(hull, flow, inside, replace(snake, pressure=0))
 
 # %% tags=["hide-input"]
 step.show(
     plot_snakes(
         region.signal,
-        {"From the hull to the edge": [*on_the_way, outline], "Far too elastic": [taut]},
+        {"From the hull to the edge": [*on_the_way, outline], "Without pressure": [flow_alone]},
         field.pixel_size_um,
     ),
     "snake",
     f"The snake settles with {len(outline)} points, on "
-    f"{signed_area(outline) / abs(signed_area(hull)):.0%} of the area of the hull. On the right, "
-    f"with α at {too_taut.elasticity:g} and no pressure, it is a rubber band that ignores detail.",
+    f"{signed_area(outline) / abs(signed_area(hull)):.0%} of the area of the hull. With the flow "
+    f"alone, it finds {perimeter(flow_alone) / perimeter(settled):.0%} as much outline.",
     report=False,
 )
 
