@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from cellnb.errors import InputError
 from cellnb.io.columns import as_text, merge_spellings, optional_column
@@ -16,7 +15,7 @@ from cellnb.io.headers import describes_sample
 from cellnb.io.listing import list_study
 from cellnb.io.naming import safe_name
 from cellnb.io.pairing import image_stem
-from cellnb.io.rois import ROI_SUFFIXES, holds_rois, read_rois
+from cellnb.io.rois import ROI_SUFFIXES, holds_rois, main_outline, read_rois
 from cellnb.io.sheets import is_sample_sheet
 from cellnb.io.study import DEFAULT_LEVELS
 from cellnb.io.tables import TABLE_SUFFIXES, read_table, write_table
@@ -166,15 +165,11 @@ def _coordinates(table: pd.DataFrame) -> dict[str, str]:
 
 def _read_file(path: Path) -> pd.DataFrame:
     if path.suffix.lower() in ROI_SUFFIXES:
-        cells = {label: max(pieces, key=_area) for label, pieces in read_rois(path).items()}
+        cells = {label: main_outline(pieces) for label, pieces in read_rois(path).items()}
         return outline_table(cells).assign(unit="px")
     if path.is_file() and is_xy_text(path):
         return outline_table(read_xy_text(path)).assign(unit="px")
     return _standard_columns(read_table(path), path)
-
-
-def _area(outline: np.ndarray) -> float:
-    return shapely.Polygon(outline).area if len(outline) >= 3 else 0.0
 
 
 def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:

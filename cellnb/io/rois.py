@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import roifile
+import shapely
 
 from cellnb.errors import InputError
 from cellnb.limits import MAX_LABELS, MAX_WORKBOOK_BYTES
@@ -53,6 +54,20 @@ def write_rois(cells: dict[int, list[np.ndarray]], path: Path) -> None:
                 roi.right, roi.bottom = np.ceil(points.max(axis=0)).astype(int).tolist()
                 member = zipfile.ZipInfo(f"{name}.roi")
                 archive.writestr(member, roi.tobytes(), zipfile.ZIP_DEFLATED)
+
+
+def main_outline(pieces: list[np.ndarray]) -> np.ndarray:
+    """Return a cell's largest piece. One traced along pixel edges has its corners cut.
+
+    That is the outline which its mask would give; the staircase itself is longer.
+    """
+    outline = max(pieces, key=lambda p: shapely.Polygon(p).area if len(p) >= 3 else 0.0)
+    steps = np.roll(outline, -1, axis=0) - outline
+    if len(outline) <= 4 or steps.all(axis=1).any() or (outline % 1 != 0.5).any():
+        return outline
+    lengths = np.abs(steps).sum(axis=1).astype(int)
+    units = np.sign(steps).repeat(lengths, axis=0)
+    return outline[0] + units.cumsum(axis=0) - units / 2
 
 
 def holds_rois(path: Path) -> bool:

@@ -242,11 +242,15 @@ def test_planes_agree_with_each_librarys_whole_array(formats):
     import liffile
     import nd2
 
+    def second_scene(path):
+        is_recent = hasattr(czifile.CziFile, "scenes")
+        return czifile.imread(path, scene=1) if is_recent else czifile.imread(path).squeeze()[1]
+
     lif = "LeicaLASX_wavelength-sweep_example.lif"
     for name, scene, whole in [
         ("cluster.nd2", 1, nd2.imread),
         ("CD_s_1_t_3_c_2_z_5.czi", 1, lambda path: czifile.imread(path).squeeze()),
-        ("xyz__multiple_images.czi", 2, lambda path: czifile.imread(path).squeeze()[1]),
+        ("xyz__multiple_images.czi", 2, second_scene),
         (lif, 3, lambda path: liffile.imread(path, image=2)),
     ]:
         pixels = read_image(formats / name, scene=scene).pixels

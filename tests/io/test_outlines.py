@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from skimage.measure import find_contours
 
 from cellnb import InputError
 from cellnb.io import outlines as io
@@ -87,6 +88,12 @@ def test_roi_sets_in_folders_or_in_a_sheet(tmp_path):
         assert input_kind(path) == "outlines"
         assert cells["image"].tolist() == ["ko_f1", "ko_f1", "wt_f1", "wt_f1"]
         assert cells["condition"].tolist() == ["ko", "ko", "wt", "wt"]
+
+
+def test_a_traced_roi_has_the_outline_of_its_mask(tmp_path):
+    write_roi_zip(mask := discs([(50, 50)]), tmp_path / "r.zip")
+    (outline,) = io.outlines_by_cell(io.read_outlines(tmp_path / "r.zip"))[1]
+    assert {*map(tuple, outline)} == {*map(tuple, find_contours(mask, 0.5)[0])}
 
 
 def test_cells_cut_by_the_frame_are_found_without_the_image():

@@ -1,9 +1,10 @@
 """Zeiss CZI, through czifile. A scene's tiles are laid side by side, as ZEN shows them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import czifile
@@ -11,7 +12,16 @@ import numpy as np
 
 from cellnb.io.scene import Position, Scene
 
-_PLANE_AXES = "TCZ"
+_SCENE_AXES = "TCZYX"
+
+
+class _Block(NamedTuple):
+    """One tile of one plane: where it starts and stops along each axis, and how to get it."""
+
+    spans: dict[str, tuple[int, int]]
+    samples: int
+    dtype: np.dtype
+    segment: Callable[[], Any]
 
 
 def scenes(path: Path) -> list[Scene]:
@@ -41,44 +51,52 @@ def planes(
     """Yield the plane at each position, decoding only its tiles."""
     with czifile.CziFile(path) as file:
         blocks = _blocks_by_scene(file)[scene]
-        origin = {axis: _extent(blocks, axis)[0] for axis in _PLANE_AXES + "YX"}
+        origin = {axis: _extent(blocks, axis)[0] for axis in _SCENE_AXES}
         shape = [n for axis, n in _sizes(blocks).items() if axis in "YXS"]
-        tiles = defaultdict(list)
+        tiles: dict[tuple[int, ...], list[_Block]] = {}
         for block in blocks:
-            tiles[tuple(_span(block, a)[0] - origin[a] for a in _PLANE_AXES)].append(block)
+            tiles.setdefault(tuple(block.spans[a][0] - origin[a] for a in "TCZ"), []).append(block)
         for position in positions:
-            plane = np.zeros(shape, blocks[0].dtype[-2:])
-            for block in dict(tiles)[tuple(position.get(axis, 0) for axis in _PLANE_AXES)]:
-                rows, columns = (slice(*np.subtract(_span(block, a), origin[a])) for a in "YX")
-                window = plane[rows, columns]
-                window[:] = block.data_segment().data().reshape(window.shape)
+            plane = np.zeros(shape, blocks[0].dtype)
+            for block in tiles[tuple(position.get(axis, 0) for axis in "TCZ")]:
+                window = plane[tuple(slice(*np.subtract(block.spans[a], origin[a])) for a in "YX")]
+                window[:] = block.segment().data().reshape(window.shape)
             yield plane
 
 
-def _blocks_by_scene(file: czifile.CziFile) -> list[list[Any]]:
-    """Group the full-resolution blocks by every axis that is not part of a scene."""
+def _blocks_by_scene(file: czifile.CziFile) -> list[list[_Block]]:
+    """Group the full-resolution blocks by every axis that does not lie within a scene."""
     grouped = defaultdict(list)
-    for block in file.filtered_subblock_directory:
-        if block.shape == block.stored_shape:
-            place = zip(block.axes, block.start, strict=True)
-            grouped[tuple(start for axis, start in place if axis not in "TCZYX0")].append(block)
+    for entry in file.filtered_subblock_directory:
+        if entry.shape == entry.stored_shape:
+            block = _block(file, entry)
+            place = (span for axis, span in block.spans.items() if axis not in _SCENE_AXES)
+            grouped[tuple(place)].append(block)
     return [grouped[key] for key in sorted(grouped)]
 
 
-def _span(block: Any, axis: str) -> tuple[int, int]:
-    if axis not in block.axes:
-        return 0, 1
-    index = block.axes.index(axis)
-    return int(block.start[index]), int(block.start[index] + block.shape[index])
+def _block(file: czifile.CziFile, entry: Any) -> _Block:
+    # Python 3.11 has only the czifile of 2019, and later versions get the one of 2026.
+    if hasattr(entry, "dims"):
+        axes, segment = entry.dims, partial(entry.read_segment_data, file)
+        spans = {"S": (entry.scene_index, entry.scene_index + 1)}
+    elif entry.compression in {5, 6}:
+        raise ValueError("Zstandard compression needs Python 3.12 or later")
+    else:
+        axes, segment, spans = entry.axes, entry.data_segment, {}
+    spans |= dict.fromkeys(_SCENE_AXES, (0, 1))
+    for axis, start, size in zip(axes[:-1], entry.start, entry.shape, strict=False):
+        spans[axis] = int(start), int(start + size)
+    return _Block(spans, entry.shape[-1], np.dtype(entry.dtype).base, segment)
 
 
-def _extent(blocks: list[Any], axis: str) -> tuple[int, int]:
-    starts, stops = zip(*(_span(block, axis) for block in blocks), strict=True)
+def _extent(blocks: list[_Block], axis: str) -> tuple[int, int]:
+    starts, stops = zip(*(block.spans[axis] for block in blocks), strict=True)
     return min(starts), max(stops)
 
 
-def _sizes(blocks: list[Any]) -> dict[str, int]:
-    extents = {axis: _extent(blocks, axis) for axis in _PLANE_AXES + "YX"}
+def _sizes(blocks: list[_Block]) -> dict[str, int]:
+    extents = {axis: _extent(blocks, axis) for axis in _SCENE_AXES}
     sizes = {axis: stop - start for axis, (start, stop) in extents.items()}
-    sizes["S"] = blocks[0].shape[-1]
+    sizes["S"] = blocks[0].samples
     return {axis: n for axis, n in sizes.items() if n > 1 or axis in "YX"}
