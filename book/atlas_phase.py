@@ -3,7 +3,7 @@
 #
 # Each feature is shown with three cells near its lowest values and three near its highest. A row
 # has one scale, unless a second bar says otherwise. The three families and the number of features
-# follow {cite:t}`mota2021`. Their list was not available, so the features are this project's choice.
+# follow {cite:t}`mota2021`. Their list was not available, so the features are our choice.
 
 # %% tags=["hide-input"]
 import imageio.v3 as imageio

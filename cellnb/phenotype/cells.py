@@ -69,6 +69,11 @@ class LabelledCells:
         return [len(set(self.groups[self.codes == k])) for k in range(len(self.classes))]
 
 
+def reported_classes(classes: list[str]) -> list[str]:
+    """Return the classes to give figures for: of two, the second only mirrors the first."""
+    return classes[:1] if len(classes) == 2 else classes
+
+
 def images_of(table: pd.DataFrame) -> np.ndarray:
     """Return each cell's image; overlapping images and time points share their `field_group`."""
     return table["field_group" if "field_group" in table else "image"].to_numpy(str)

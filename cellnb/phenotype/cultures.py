@@ -14,6 +14,7 @@ from cellnb.phenotype.shares import Shares, corrected_shares, trend
 
 TIMES = ("passage", "day")
 MOST_UNLIKE = 0.1  # a sample with clearly more novel cells than this is not reliable
+_SHARE_COLUMNS = ("share", "share_low", "share_high")
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,6 @@ def assess(
     """
     images = images if "condition" in images else images.assign(condition="")
     keys = sample_keys(images)
-    time = next((key for key in TIMES if key in keys and _varies(images[key])), None)
     rows_of = cells.groupby("image").indices
     samples, tables, found = [], [], []
     for values, own in images.sort_values(keys, key=natsort_keygen()).groupby(keys, sort=False):
@@ -121,30 +121,36 @@ def assess(
         whole = inside[inside["excluded"] == ""]
         samples.append(about | _counts(inside, own) | _familiarity(whole, model))
         if len(whole):
+            about["reliable"] = samples[-1]["reliable"]
             shares = _shares(whole, model, seed)
             called = whole["call"].value_counts().reindex(model.classes, fill_value=0).to_numpy()
             counted = {"phenotype": model.classes, "called": called}
             table = pd.DataFrame(about | counted | {"called_share": called / len(whole)})
             tables.append(table.join(shares.table()))
             found.append(about | {"shares": shares})
-    columns = [*keys, "phenotype", "called", "called_share", "share", "share_low", "share_high"]
+    columns = [*keys, "reliable", "phenotype", "called", "called_share", *_SHARE_COLUMNS]
     all_shares = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
-    trends = _trends(pd.DataFrame(found), keys, time, model.classes) if time and found else []
-    all_trends = pd.concat(trends, ignore_index=True) if trends else pd.DataFrame()
-    return Assessment(keys, time, pd.DataFrame(samples), all_shares, all_trends)
+    time, trends = _trends(pd.DataFrame(found), keys, model.classes)
+    return Assessment(keys, time, pd.DataFrame(samples), all_shares, trends)
 
 
 def _varies(times: pd.Series) -> bool:
     return time_numbers(times).nunique() > 1
 
 
-def _trends(found: pd.DataFrame, keys: list[str], time: str, classes: list[str]) -> list:
-    found = found[time_numbers(found[time]).notna()]
+def _trends(
+    found: pd.DataFrame, keys: list[str], classes: list[str]
+) -> tuple[str | None, pd.DataFrame]:
+    """Return the first of passage and day that varies within a culture, and the slopes by it."""
     others = [key for key in keys if key not in TIMES]
-    return [
-        pd.DataFrame(dict(zip(others, values, strict=True)) | {"phenotype": classes}).join(
-            trend(time_numbers(series[time]).to_numpy(), list(series["shares"]))
-        )
-        for values, series in found.groupby(others, sort=False)
-        if _varies(series[time])
-    ]
+    for time in (key for key in TIMES if key in found):
+        tables = []
+        for values, series in found[time_numbers(found[time]).notna()].groupby(others, sort=False):
+            if _varies(series[time]):
+                about = dict(zip(others, values, strict=True))
+                about |= {"reliable": series["reliable"].all(), "phenotype": classes}
+                slopes = trend(time_numbers(series[time]).to_numpy(), list(series["shares"]))
+                tables.append(pd.DataFrame(about).join(slopes))
+        if tables:
+            return time, pd.concat(tables, ignore_index=True)
+    return None, pd.DataFrame()

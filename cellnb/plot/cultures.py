@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from cellnb.phenotype.cells import time_numbers
+from cellnb.phenotype.cells import reported_classes, time_numbers
 from cellnb.phenotype.cultures import Assessment
 from cellnb.plot.images import draw_scale_bar
 from cellnb.plot.overlay import LONGEST_SIDE
@@ -75,7 +75,7 @@ def share_plot(
     assessment: Assessment, classes: list[str], truth: pd.DataFrame | None = None
 ) -> Figure:
     """Show each sample's corrected shares with their intervals, beside the plain count of calls."""
-    shown = classes[:1] if len(classes) == 2 else classes
+    shown = reported_classes(classes)
     table = assessment.shares.head(MOST_SAMPLES * len(classes))
     table = table if truth is None else table.merge(truth, how="left")
     rows = len(table) // len(classes)
@@ -92,19 +92,22 @@ def share_plot(
             label="calls as counted",
             clip_on=False,
         )
+        if len(doubtful := np.flatnonzero(~own["reliable"])):
+            place = own["share"].iloc[doubtful], doubtful
+            ax.plot(*place, "o", color=colour, mfc="white", label="not reliable", clip_on=False)
         if truth is not None:
             ax.plot(own["true_share"], range(rows), "|", color=INK, ms=13, label="simulated truth")
         names = [wrapped(sample, 36) if index % 3 == 0 else "" for sample in assessment.names(own)]
         ax.set_yticks(range(rows), names)
         ax.set(xlim=(0, 1), ylim=(rows - 0.5, -0.5), xlabel=f"share of {wrapped(name)}")
         ax.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 
 
 def trend_plot(assessment: Assessment, classes: list[str]) -> Figure:
     """Show the shares over days or passages, with a line for each culture."""
-    shown, time = classes[:1] if len(classes) == 2 else classes, str(assessment.time)
+    shown, time = reported_classes(classes), str(assessment.time)
     table = assessment.shares.assign(when=time_numbers(assessment.shares[time])).dropna(
         subset="when"
     )

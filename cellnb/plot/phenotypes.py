@@ -1,6 +1,7 @@
 """Figures about a phenotype classifier: its features, its ROC curves, its voters and raters."""
 
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from sklearn.metrics import roc_curve
 
-from cellnb.phenotype.cells import images_of
+from cellnb.phenotype.cells import images_of, reported_classes
 from cellnb.phenotype.roc import auc, fit_binormal
 from cellnb.plot.images import draw_image
 from cellnb.plot.style import COLOURS, INK, MUTED, colours_for, panels, wrapped
+
+MOST_PANELS = 12
 
 
 def image_panels(planes: Mapping[str, np.ndarray], pixel_size_um: float | None) -> Figure:
@@ -39,40 +42,39 @@ def feature_ranking(chosen: pd.DataFrame) -> Figure:
     return figure
 
 
+def _unit_squares(titles: list[str]) -> tuple[Figure, list[Axes]]:
+    """Make a titled square panel with a diagonal for each title."""
+    columns = min(len(titles), 3)
+    height, width = (2.9, 8.0) if columns > 2 else (3.8, 4.0 * columns)
+    figure, axes = panels(len(titles), columns=columns, height=height, width=width)
+    for ax, title in zip(axes, titles, strict=True):
+        ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.7, linestyle=":")
+        ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect=1, title=wrapped(title, 30))
+    return figure, axes
+
+
 def _draw_roc(ax: Axes, cells: pd.DataFrame, name: str, colour: str) -> None:
     positive, scores = (cells["phenotype"] == name).to_numpy(), cells[f"score_{name}"].to_numpy()
+    ax.set(xlabel="1 − specificity", ylabel="sensitivity")
     if np.isnan(area := auc(positive, scores)):
+        ax.text(1, 0.03, "one class only", ha="right")
         return
-    false, true, _ = roc_curve(positive, scores)
-    ax.plot(false, true, color=colour, label=f"{wrapped(name)}: AUC {area:.2f}")
+    ax.text(1, 0.03, f"AUC {area:.2f}", ha="right")
+    ax.plot(*roc_curve(positive, scores)[:2], color=colour)
     if binormal := fit_binormal(positive, scores, images_of(cells)):
-        curve = binormal.curve()
-        ax.plot(curve["false_positive"], curve["true"], color=colour, linestyle="--", linewidth=1)
-        ax.fill_between(
-            *curve[["false_positive", "low", "high"]].to_numpy().T, color=colour, alpha=0.15, lw=0
-        )
+        false, true, low, high = binormal.curve().to_numpy().T
+        ax.plot(false, true, color=colour, linestyle="--", linewidth=1)
+        ax.fill_between(false, low, high, color=colour, alpha=0.15, linewidth=0)
     called = (cells["call"] == name).to_numpy()
     ax.plot(called[~positive].mean(), called[positive].mean(), "o", color=colour, mec=INK, ms=6)
 
 
 def roc_curves(groups: Mapping[str, pd.DataFrame], classes: list[str]) -> Figure:
-    """Show empirical and binormal curves, and the operating point, for each group of cells."""
-    columns = min(len(groups), 3)
-    figure, axes = panels(
-        len(groups),
-        columns=columns,
-        height=3.0 if columns > 2 else 3.8,
-        width=min(8, 4.2 * columns),
-    )
-    colours = colours_for(classes)
-    for ax, (title, cells) in zip(axes, groups.items(), strict=True):
-        ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.7, linestyle=":")
-        for name in classes[:1] if len(classes) == 2 else classes:
-            _draw_roc(ax, cells, name, colours[name])
-        ax.set(xlim=(-0.02, 1), ylim=(0, 1.02), aspect=1, title=wrapped(title))
-        ax.set(xlabel="1 − specificity", ylabel="sensitivity")
-        if labelled := [line for line in ax.lines[1:] if "AUC" in str(line.get_label())]:
-            ax.legend(labelled, [str(line.get_label()) for line in labelled], loc="lower right")
+    """Show empirical and binormal curves, and the operating point, by group of cells and class."""
+    pairs = list(product(groups, reported_classes(classes)))[:MOST_PANELS]
+    figure, axes = _unit_squares([f"{name}, {group}" for group, name in pairs])
+    for ax, (group, name) in zip(axes, pairs, strict=True):
+        _draw_roc(ax, groups[group], name, colours_for(classes)[name])
     return figure
 
 
@@ -81,23 +83,15 @@ def agreement_plot(groups: Mapping[str, tuple[pd.DataFrame, float]], classes: li
 
     Each group has a table with two columns of scores and `phenotype`, and the vote's threshold.
     """
-    columns = min(len(groups), 3)
-    figure, axes = panels(
-        len(groups),
-        columns=columns,
-        height=3.0 if columns > 2 else 3.8,
-        width=min(8, 4.2 * columns),
-    )
+    figure, axes = _unit_squares(list(groups)[:MOST_PANELS])
     colours = colours_for(classes)
-    for ax, (title, (cells, threshold)) in zip(axes, groups.items(), strict=True):
+    for ax, (cells, threshold) in zip(axes, groups.values(), strict=False):
         first, second = cells.columns[:2]
-        ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.7, linestyle=":")
         if len(classes) == 2:
             ax.axline((threshold, threshold), slope=-1, color=INK, linewidth=0.8)
         shuffled = cells.sample(frac=1, random_state=0)
         tints = shuffled["phenotype"].map(colours)
         ax.scatter(shuffled[first], shuffled[second], c=tints, s=12, alpha=0.7, linewidths=0)
-        ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect=1, title=wrapped(title))
         ax.set(xlabel=f"{first}: score for {wrapped(classes[0])}", ylabel=second)
     class_legend(figure, {name: colours[name] for name in classes})
     return figure

@@ -67,6 +67,11 @@ def new_cells(step: Step, model: PhenotypeModel) -> NewCells:
         return _from_table(step, model)
     segmenter, earlier = recorded_segmenter(model.treatment), earlier_study(step)
     if earlier is None:
+        if p.mask_path and (method := segmenter.settings.method) != "masks":
+            raise InputError(
+                f"The model was trained on outlines from the {method}, so new images are outlined "
+                "the same way. Leave out mask_path, or train with the method 'masks'."
+            )
         path = write_fields(step, new_cultures(p.seed)) if p.input_path is None else None
         fields = find_fields(step, path=path, levels=LEVELS, mask_path=p.mask_path)
     else:
@@ -123,11 +128,6 @@ def _outline(
         raise InputError(
             "The model was trained on your own masks, and these images have none. Give masks made "
             "the same way as mask_path, or run segment_phase and give its output_dir as input_path."
-        )
-    if method != "masks" and step.parameters.mask_path:
-        raise InputError(
-            f"The model was trained on outlines from the {method}, so new images are outlined the "
-            "same way. Leave out mask_path, or train with the method 'masks'."
         )
     how = "the masks that came with them" if method == "masks" else f"the model's own {method}"
     step.say(f"Like the training cells, these were outlined by {how}.")

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cellnb.io.wording import some_of
+from cellnb.phenotype.cells import reported_classes
 from cellnb.phenotype.cultures import Assessment
 from cellnb.phenotype.model import PhenotypeModel
 from cellnb.run.step import Step
@@ -12,17 +13,18 @@ MOST_NAMED = 6
 
 
 def _reported(table: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
-    """Of two classes, the second only mirrors the first."""
-    return table[table["phenotype"] == classes[0]] if len(classes) == 2 else table
+    return table[table["phenotype"].isin(reported_classes(classes))]
 
 
 def tell_model(step: Step, model: PhenotypeModel) -> None:
     """Say what the model knows."""
     pooled = next(iter(model.classifiers.values()))
     step.say(
-        f"The model tells {', '.join(model.classes[:-1])} from {model.classes[-1]}. It learnt from "
+        f"The model's classes are {', '.join(model.classes)}. It learnt from "
         f"{len(pooled.codes):,} cells, its errors are known from {len(pooled.reference.codes):,} "
-        f"held-out ones, and it has classifiers for: {', '.join(model.classifiers)}."
+        f"held-out ones."
+        + f" It has classifiers for {', '.join(model.classifiers)}."
+        * (len(model.classifiers) > 1)
     )
 
 
@@ -30,7 +32,9 @@ def culture_table(assessment: Assessment, classes: list[str], unit: str) -> pd.D
     """Return a row per sample with its counts and every class's share, for cultures.csv."""
     table = assessment.samples.assign(density_unit="per mm²" if unit == "um" else "per megapixel")
     for name in classes:
-        own = assessment.shares[assessment.shares["phenotype"] == name].drop(columns="phenotype")
+        own = assessment.shares[assessment.shares["phenotype"] == name].drop(
+            columns=["phenotype", "reliable"]
+        )
         own = own.set_index(assessment.keys).add_suffix(f"_{name}")
         table = table.join(own, on=assessment.keys) if len(own) else table
     return table
@@ -104,6 +108,7 @@ def tell_trends(step: Step, assessment: Assessment, classes: list[str]) -> None:
     points = trends[["slope", "slope_low", "slope_high"]] * 100
     table = pd.DataFrame({"culture": assessment.names(trends), "class": trends["phenotype"]})
     table["slope"] = interval_column(points, "slope", "+.1f")
+    table.loc[~trends["reliable"], "slope"] += " (not reliable)"
     is_clear = (points["slope_low"] > 0) | (points["slope_high"] < 0)
     step.show_table(
         table.rename(columns={"slope": f"points per {assessment.time}"}),

@@ -7,7 +7,13 @@ import pandas as pd
 
 from cellnb.errors import InputError
 from cellnb.io.wording import some_of
-from cellnb.phenotype.cells import MOST_CELLS, LabelledCells, days_of, require_enough
+from cellnb.phenotype.cells import (
+    MOST_CELLS,
+    LabelledCells,
+    days_of,
+    reported_classes,
+    require_enough,
+)
 from cellnb.phenotype.intervals import Estimate
 from cellnb.phenotype.model import ALL_DAYS, PhenotypeModel
 from cellnb.phenotype.queue import RANDOM
@@ -138,8 +144,8 @@ def judged_cells(called: pd.DataFrame, model: PhenotypeModel) -> dict[str, pd.Da
 
 
 def performance_table(found: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
-    """Lay out `performance` for reading; of two classes the second only mirrors the first."""
-    found = found[found["phenotype"] == classes[0]] if len(classes) == 2 else found
+    """Lay out `performance` for reading."""
+    found = found[found["phenotype"].isin(reported_classes(classes))]
     titles = {"auc": "AUC", "binormal_auc": "binormal AUC"}
     figures = {
         titles.get(name, name): interval_column(found, name)
@@ -153,7 +159,7 @@ def tell_performance(step: Step, found: pd.DataFrame, split: Split, judged: pd.D
     """Put the test's result on top of the report, beside what area alone achieves."""
     classes = split.training.classes
     where = f"On {split.test_name}, kept out of training," if len(split.test) else "In the folds,"
-    overall = found[found["tested_on"] == "all cells"].head(1 if len(classes) == 2 else None)
+    overall = found[found["tested_on"] == "all cells"].head(len(reported_classes(classes)))
     sentences = []
     for index, name in enumerate(overall["phenotype"]):
         area, sensitivity, specificity = (
@@ -172,9 +178,10 @@ def tell_performance(step: Step, found: pd.DataFrame, split: Split, judged: pd.D
             else f"{name} cannot be judged, as that needs cells of it and of another class."
         )
     step.answer(f"{where} {' '.join(sentences)} Brackets hold 95 % intervals.")
-    if (overall["auc_low"] <= 0.5).any():
+    if weak := list(overall["phenotype"][overall["auc_low"] <= 0.5]):
         step.flag(
-            "The classifier is not clearly better than chance. Do not assess cultures with it."
+            f"The test does not show that {some_of(weak)} is recognised better than by chance. "
+            "Label more cells, or choose classes that differ more, before you assess a culture."
         )
     per_image = split.training_table.groupby("field_group")["phenotype"].nunique()
     if per_image.max() == 1:
