@@ -164,8 +164,8 @@ step.show(
 # ## Every field, and a second opinion
 #
 # Each field is now segmented by the chosen `method`. Its mask goes to `masks/`, an ImageJ ROI set to
-# `rois/`, and a picture with numbered outlines to `overlays/`. The two methods share no assumptions,
-# so their agreement is a check that needs no truth.
+# `rois/`, and a picture with numbered outlines to `overlays/`. The two methods work in different
+# ways, so their agreement is a check that needs no truth.
 
 # %%
 batch = segment_study(step, fields, segmenter)
@@ -195,7 +195,7 @@ step.show(
 # %%
 scores, has_truth = batch.scores, not batch.scores.empty
 if has_truth:
-    step.heading("Against your true masks")
+    step.heading("Against the true masks")
     step.save_table("scores.csv", scores)
     step.show(
         plot_side_by_side(batch.sample[-2:], errors=True),

@@ -7,15 +7,20 @@ LONGEST_SIDE = 1600
 OUTLINE_BGR = (0, 159, 230)
 
 
-def overlay_jpeg(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return the bytes of a JPEG that shows each cell's outline and label on a grey image."""
+def shrunk_grey(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return an image as a uint8 picture of three channels, and float32 labels of the same size."""
     zoom = min(LONGEST_SIDE / max(pixels.shape), 1)
     size = [max(round(n * zoom), 1) for n in pixels.shape[::-1]]
     grey = cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     shown = cv2.resize(labels.astype(np.float32), size, interpolation=cv2.INTER_NEAREST)
     low, high = np.percentile(grey[::4, ::4], [0.2, 99.8])
     levels = (255 * np.clip((grey - low) / ((high - low) or 1), 0, 1)).astype(np.uint8)
-    picture = cv2.cvtColor(levels, cv2.COLOR_GRAY2BGR)
+    return cv2.cvtColor(levels, cv2.COLOR_GRAY2BGR), shown
+
+
+def overlay_jpeg(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the bytes of a JPEG that shows each cell's outline and label on a grey image."""
+    picture, shown = shrunk_grey(pixels, labels)
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
     rows, columns = np.nonzero(shown > cv2.erode(shown, cross))
     picture[rows, columns] = OUTLINE_BGR

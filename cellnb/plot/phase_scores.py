@@ -15,7 +15,7 @@ from cellnb.plot.phase_stages import image_panels
 from cellnb.plot.style import COLOURS, INK, MUTED, panels, wrapped
 from cellnb.segment.scoring import match_labels
 
-OUTCOMES = {"found": COLOURS[4], "missed cell": COLOURS[7], "false object": COLOURS[5]}
+OUTCOMES = {"found": COLOURS[4], "missed cell": "#F0E442", "false object": COLOURS[5]}
 MEASURE_NAMES = {"f1": "F1", "sensitivity": "Sensitivity", "precision": "Precision", "dice": "Dice"}
 
 

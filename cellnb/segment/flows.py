@@ -3,27 +3,26 @@
 import cv2
 import numpy as np
 import pydantic
-from scipy import sparse
 
-from cellnb.segment.normalise import NEIGHBOURS
 from cellnb.segment.tidy import one_piece_each
 
 FLOW_STEPS = 5
 DOUBLINGS = 7  # of the path that FLOW_STEPS began, to 640 steps
+# Imagined cells that join each median, so that a field of debris cannot set a low standard.
+SURE_CELLS, SURE = 10, 0.8
 FOREGROUND, BOUNDARY, DOWN, RIGHT = range(4)
 
 
 class Thresholds(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """What counts as a cell. A model file carries the values that suit its weights.
 
-    Pixels need a foreground logit above `foreground`. Neighbouring pieces are joined if the flows
-    part by less than `parting` along their border. A cell needs a mean flow strength of `flow`,
-    and `area` pixels at the working pixel size.
+    Pixels need a foreground logit above `foreground`, and cells `area` pixels at the working pixel
+    size. A cell's flows must be `flow` times as strong as the median cell's in its image: the
+    network is less sure of everything under unfamiliar optics, and should not then drop everything.
     """
 
     foreground: float = 0.0
-    parting: float = 0.0
-    flow: float = 0.5
+    flow: float = 0.7
     area: float = 150.0
 
 
@@ -54,33 +53,19 @@ def _pieces(inside: np.ndarray, flows: np.ndarray, strength: np.ndarray) -> np.n
     return sinks.ravel()[reached].reshape(inside.shape) * inside
 
 
-def _join(pieces: np.ndarray, flows: np.ndarray, parting: float) -> np.ndarray:
-    """Join the pieces of a long cell, in whose middle the flows hesitate and do not part."""
-    count = int(pieces.max()) + 1
-    codes, gaps = [], []
-    for before, after in NEIGHBOURS:
-        a, b = pieces[before], pieces[after]
-        border = np.nonzero((a != b) & (a > 0) & (b > 0))
-        low, high = np.sort([a[border], b[border]], axis=0).astype(np.int64)
-        codes.append(low * count + high)
-        gaps.append(np.linalg.norm(flows[after][border] - flows[before][border], axis=1))
-    pairs, index, lengths = np.unique(
-        np.concatenate(codes), return_inverse=True, return_counts=True
-    )
-    weak = pairs[np.bincount(index, np.concatenate(gaps)) < parting * lengths]
-    graph = sparse.coo_array((np.ones(len(weak)), np.divmod(weak, count)), shape=(count, count))
-    return sparse.csgraph.connected_components(graph, directed=False)[1][pieces]
-
-
 def coarse_cells(maps: np.ndarray, thresholds: Thresholds) -> tuple[np.ndarray, np.ndarray]:
     """Return labels at the maps' resolution, and the strength of the flow at each pixel."""
-    flows = cv2.merge([maps[RIGHT], maps[DOWN]])
     strength = cv2.magnitude(maps[RIGHT], maps[DOWN])
-    pieces = _pieces(maps[FOREGROUND] > thresholds.foreground, flows, strength)
-    cells = _join(pieces, flows, thresholds.parting)
-    areas = np.bincount(cells.ravel())
-    sure = np.bincount(cells.ravel(), strength.ravel()) >= thresholds.flow * areas
-    return cells * (sure & (4 * areas >= thresholds.area))[cells], strength
+    inside = maps[FOREGROUND] > thresholds.foreground
+    cells = _pieces(inside, cv2.merge([maps[RIGHT], maps[DOWN]]), strength)
+    # Flows are weak at any outline, which must not count against thin cells.
+    labels, inner = cells[inside], 1.001 - np.tanh(maps[BOUNDARY][inside] / 2)
+    areas = 4 * np.bincount(labels, minlength=1)
+    certainty = np.bincount(labels, inner * strength[inside], minlength=1)
+    certainty /= np.maximum(np.bincount(labels, inner, minlength=1), 1e-9)
+    large = areas >= thresholds.area
+    typical = np.median(np.r_[certainty[large], [SURE] * SURE_CELLS])
+    return cells * (large & (certainty >= thresholds.flow * typical))[cells], strength
 
 
 def cells_from_maps(maps: np.ndarray, shape: tuple[int, ...], thresholds: Thresholds) -> np.ndarray:

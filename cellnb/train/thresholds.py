@@ -12,9 +12,8 @@ from cellnb.segment.scoring import score
 from cellnb.train.examples import UNKNOWN, Example
 
 CHOICES = {
-    "parting": (0.15, 0.3, 0.45, 0.6, 0.8),
-    "flow": (0.3, 0.4, 0.5, 0.6, 0.7),
-    "area": (60.0, 100.0, 150.0, 220.0),
+    "flow": (0.5, 0.6, 0.65, 0.7, 0.75, 0.8),
+    "area": (60.0, 100.0, 150.0, 220.0, 300.0),
     "foreground": (-0.8, -0.4, 0.0, 0.4),
 }
 LEAST_GAIN = 0.002
