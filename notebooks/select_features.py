@@ -77,16 +77,13 @@ shown = per_pair.by_difference(pairs)[:8]
 colours = groups.group_colours(study, pairs)
 
 # %% [markdown]
-# Look before testing. These are the three metrics that differ most, in the pair that differs
+# Look before testing. These are three metrics that differ strongly, in the pair that differs
 # most. If the clouds overlap, no single cell can be assigned with confidence, and that is the
 # problem that {cite:t}`chen2016` set out to solve.
 
 # %% tags=["hide-input"]
-first = shown[0]
-f, _, _ = filtering.anova([first.a.values, first.b.values])
-strongest = [first.metrics[k] for k in (-f).argsort()[:3]]
 step.show(
-    verdict.superplot(first.only(strongest), colours, study.unit),
+    verdict.superplot(per_pair.most_telling(shown[0], 3), colours, study.unit),
     "strongest_metrics",
     "Small dots are cells. Outlined marks are the means of replicates (round) or images (square).",
     report=False,

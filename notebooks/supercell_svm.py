@@ -68,7 +68,7 @@ from cellnb.run.tasks.comparison import (
     own_choices,
     settings_of,
 )
-from cellnb.supercell import comparison, filtering, per_pair, sampling, wording
+from cellnb.supercell import comparison, per_pair, sampling, wording
 from cellnb.supercell.classifier import canonical_cells
 
 step = start("supercell_svm", globals())
@@ -90,9 +90,7 @@ colours = groups.group_colours(study, pairs)
 # $$\tfrac12 \lVert \mathbf w \rVert^2 + C \sum_i \max\bigl(0,\ 1 - y_i(\mathbf w \cdot \mathbf x_i + b)\bigr).$$
 
 # %%
-first = shown[0]
-f, _, _ = filtering.anova([first.a.values, first.b.values])
-two = first.only([first.metrics[k] for k in (-f).argsort()[:2]])
+two = per_pair.most_telling(shown[0], 2)
 z = sampling.scaling(two.a.values, two.b.values)
 
 fits = {}
@@ -101,7 +99,7 @@ for size in (1, p.supercell_size):
     points = z.z_scores(sampling.supercell_sets(two.a.values, two.b.values, one_set)[0].T)
     labels = np.repeat([1, -1], p.supercells)
     svc = SVC(kernel="linear", C=p.svm_cost).fit(points, labels)
-    fits[f"means of {size} cell(s): {svc.score(points, labels):.0%} right"] = points, svc
+    fits[f"supercell size {size}: {svc.score(points, labels):.0%} right"] = points, svc
 
 # %% tags=["hide-input"]
 step.show(

@@ -92,7 +92,9 @@ def _run_record(sections: dict[str, Section]) -> dict[str, object]:
             **{name: _version(name) for name in names},
         },
         "notebooks": {
-            name: section.model_dump(include={"finished", "seconds", "parameters", "inputs"})
+            name: section.model_dump(
+                include={"finished", "seconds", "computing_seconds", "parameters", "inputs"}
+            )
             for name, section in sections.items()
         },
     }

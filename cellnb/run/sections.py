@@ -31,6 +31,7 @@ class Section(pydantic.BaseModel):
     source: str  # the input that its chain of notebooks started from
     finished: str
     seconds: float
+    computing_seconds: float  # of those, waiting for per-image and per-comparison results
     parameters: dict[str, Any]
     inputs: dict[str, str]  # file -> SHA-256; relative if in the same output_dir
     builds_on: dict[str, str]  # notebook in the same output_dir -> its digest at the time

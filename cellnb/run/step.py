@@ -86,6 +86,7 @@ class Step:
         self._inputs: dict[str, str] = {}
         self._blocks: dict[str, Block] = {}
         self._started = time.monotonic()
+        self._computing = 0.0
         if self.simulated:
             self.say(
                 "This run uses the simulated example. None of its cells is real.", report=False
@@ -152,7 +153,9 @@ class Step:
         )
         for index, path in enumerate(tqdm(paths, desc=label, delay=2, mininterval=1, leave=False)):
             if not done[index]:
+                asked = time.monotonic()
                 cache.store(next(fresh), path)
+                self._computing += time.monotonic() - asked
             yield cache.load(path)  # also when fresh, so that a resumed run sees just the same
         next(fresh, None)
 
@@ -254,6 +257,7 @@ class Step:
             source=self.source,
             finished=datetime.now(UTC).isoformat(timespec="microseconds"),
             seconds=round(time.monotonic() - self._started, 2),
+            computing_seconds=round(self._computing, 2),
             parameters=parameters.model_dump(mode="json", exclude_unset=True),
             inputs=self._inputs,
             builds_on={name: s.digest for name, s in self._built_on.items() if in_place},

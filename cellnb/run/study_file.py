@@ -1,6 +1,7 @@
 """study.yml: reading one, and drafting one with every parameter explained."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def read_study(path: Path) -> dict[str, Any]:
     for name in given:
         if isinstance(value := getattr(checked, name), Path):
             # A study file written on Windows runs elsewhere too.
-            given[name] = str(path.parent / str(value).replace("\\", "/"))
+            given[name] = os.path.normpath(path.resolve().parent / str(value).replace("\\", "/"))
     return given
 
 

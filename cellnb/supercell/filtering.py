@@ -7,8 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-REDUNDANT_R = 0.95
-
 
 def anova(groups: Sequence[NDArray]) -> tuple[NDArray, NDArray, NDArray]:
     """One-way ANOVA of each metric: F, p and the variance within groups.
@@ -49,10 +47,12 @@ def tukey(
     return pd.concat(tables, ignore_index=True)
 
 
-def narrow(a: NDArray, b: NDArray, f: NDArray, candidates: NDArray, most: int) -> NDArray:
+def narrow(
+    a: NDArray, b: NDArray, f: NDArray, candidates: NDArray, most: int, copy_r: float = 0.95
+) -> NDArray:
     """Keep at most `most` candidates: those of highest F, skipping near copies of a kept one.
 
-    A near copy has |r| above 0.95 within the classes. Copies fill up only what stays empty.
+    A near copy has |r| above `copy_r` within the classes. Copies fill up only what stays empty.
     """
     if len(candidates) <= most:
         return candidates
@@ -64,7 +64,7 @@ def narrow(a: NDArray, b: NDArray, f: NDArray, candidates: NDArray, most: int) -
     is_copy = np.zeros(len(ranked), bool)
     while len(kept) < most and not is_copy.all():
         kept.append(int(np.argmin(is_copy)))
-        is_copy |= np.abs(unit[:, kept[-1]] @ unit) > REDUNDANT_R
+        is_copy |= np.abs(unit[:, kept[-1]] @ unit) > copy_r
         is_copy[kept] = True
     kept += [k for k in range(len(ranked)) if k not in kept][: most - len(kept)]
     return np.sort(ranked[kept])

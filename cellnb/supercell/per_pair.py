@@ -27,6 +27,14 @@ def by_difference(pairs: Sequence[Pair]) -> list[Pair]:
     return sorted(pairs, key=lambda pair: (pair.pooled, -distance(pair)))
 
 
+def most_telling(pair: Pair, count: int) -> Pair:
+    """Keep, for a picture, the metrics that differ most and are not alike (|r| up to 0.7)."""
+    a, b = pair.a.values, pair.b.values
+    f = filtering.anova([a, b])[0]
+    kept = filtering.narrow(a, b, f, np.arange(len(f)), count, copy_r=0.7)
+    return pair.only([pair.metrics[k] for k in kept])
+
+
 def search_pair(pair: Pair, *, settings: Settings) -> dict[str, Any]:
     """Filter and search: the `selection` as a row, the `filter` and the `ranking`."""
     settings = settings.for_pair(pair.pooled)

@@ -19,7 +19,7 @@ MOST_METRICS = 60  # a wider table is represented by an even sample of its metri
 EXPERIMENTS = 200
 LARGEST_EFFECT_SD = 20.0
 REPLICATE_COUNTS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24)
-CELL_COUNTS = (10, 20, 40, 80, 160)
+CELL_COUNTS = (20, 40, 80, 160, 320)
 
 
 @dataclass(frozen=True)

@@ -59,9 +59,8 @@ def finding(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
             else f"No clear pattern tells the two samples apart ({test})."
         )
         return (
-            f"These samples of {a} and {b} were compared, not the conditions: without two or more "
-            f"replicates of each, a difference between wells looks just like an effect. {seen} "
-            f"{accuracy}"
+            f"These samples of {a} and {b} were compared, not the conditions, for want of "
+            f"replicates. {seen} {accuracy}"
         )
     adjusted = "adjusted " if row["p_adjusted"] != row["p_value"] else ""
     test = f"{adjusted}p {p_text(row['p_adjusted'])}, {design}"

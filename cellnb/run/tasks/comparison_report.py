@@ -140,6 +140,11 @@ def held_out_table(study: Study, results: Sequence[dict[str, Any]]) -> pd.DataFr
 def tell_verdict(step: Step, comparisons: pd.DataFrame) -> None:
     """Put the findings on top of the report: all of a few, or the strongest of many."""
     ranked = comparisons.sort_values(["p_value", "p_within_sample"], kind="stable")
+    if (ranked["verdict"] == "no replicates").any():
+        step.flag(
+            "With fewer than two replicates of a condition, a difference between two wells looks "
+            "just like an effect. Repeat the experiment, or name the replicates that you have."
+        )
     if len(ranked) > MOST_ANSWERS:
         counts = ranked["verdict"].value_counts()
         parts = {
