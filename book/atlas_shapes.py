@@ -33,12 +33,14 @@ PERCENTILES = [5, 25, 50, 75, 95]
 
 if images := sorted((cache_folder() / "mef" / "images").glob("*/*.tif")):
     size, kind = MEF_PIXEL_UM, "Real"
-    fields = [segment_fluorescence(read_image(path).pixels, size) for path in images]
+    fields = [
+        segment_fluorescence(read_image(path).pixels, size, min_area_um2=300) for path in images
+    ]
     outlines = [outline for field in fields for outline in field.values()]
     say(
-        f"The cells are {len(outlines)} real mouse fibroblasts, outlined by the snake in the images "
-        "that Phillip, Han, Chen, Wirtz and Wu published with VAMPIRE. Their nuclei were not used, "
-        "so a few may be pairs."
+        f"The cells are {len(outlines)} real mouse fibroblasts, outlined by the snake in "
+        "images that Phillip, Han, Chen, Wirtz and Wu published with VAMPIRE. Their nuclei were "
+        "not used, so a few may be pairs."
     )
 else:
     size, kind = PIXEL_SIZE_UM, "Simulated"

@@ -25,9 +25,8 @@ class Metric:
     def unit(self, length_unit: str) -> str:
         """Return the unit for display, such as "µm²", given "um" or "px"; empty for a ratio."""
         length = "µm" if length_unit == "um" else length_unit
-        return {2: f"{length}²", 1: length, 0: "", -1: f"1/{length}", -4: f"1/{length}⁴"}[
-            self.length_power
-        ]
+        powers = {2: "²", 1: "", -1: "⁻¹", -4: "⁻⁴"}
+        return length + powers[self.length_power] if self.length_power else ""
 
 
 # fmt: off
@@ -45,7 +44,7 @@ SHAPE_METRICS: dict[str, Metric] = {
         "The length of the ellipse that has the same second moments as the cell.",
     ),
     "minor_axis_length": Metric(
-        "size", 1, "outline", "wider", "narrower",
+        "size", 1, "outline", "wider overall", "narrower overall",
         "The width of the ellipse that has the same second moments as the cell.",
     ),
     "mean_boundary_distance": Metric(
@@ -100,7 +99,7 @@ SHAPE_METRICS: dict[str, Metric] = {
         "branches of one order join into the next; 1 for a spindle or a plain star.",
     ),
     "mean_positive_curvature": Metric(
-        "local", -1, "outline", "more sharply pointed", "more bluntly rounded",
+        "local", -1, "outline", "more convex along the edge", "less convex along the edge",
         "The curvature of the convex stretches, averaged over the whole outline; "
         "1/R for a disc of radius R.",
     ),

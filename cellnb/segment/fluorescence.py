@@ -100,6 +100,8 @@ def outline_objects(
     found = Outlined({}, [])
     regions = list(find_regions(flat, grain, min_area_um2 / size**2, threshold_sd))
     for region, fault in zip(regions, single_cells.image_faults(regions, flat, grain), strict=True):
+        if fault == single_cells.SMUDGE:
+            continue
         soft = cellness(region, grain)
         solid = (soft > 0.5) & (region.signal > 0.3 * region.brightness)
         if np.count_nonzero(solid) * size**2 < min_area_um2:  # a bright speck, less its glare

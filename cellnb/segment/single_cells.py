@@ -15,6 +15,7 @@ NO_NUCLEUS = "no nucleus"
 OUT_OF_FOCUS = "out of focus"
 CROWDED = "no clear background"
 OVEREXPOSED = "overexposed"
+SMUDGE = "a smudge on the background"
 TOO_DIM = "far dimmer than the cells"
 
 LEAST_BODY_RADIUS_UM = 3.5
@@ -46,6 +47,8 @@ def image_faults(regions: Sequence[Region], flat: Flattened, grain: float) -> li
         clipped = flat.clipped[region.box][region.inside].mean()
         if clipped > 0.1 and region.brightness < 40 * flat.noise:  # the background is near it too
             return OVEREXPOSED
+        if region.brightness < min(brightness / 5, 15 * flat.noise):
+            return SMUDGE
         if flat.mottle > MAX_MOTTLE * region.brightness:
             return CROWDED
         if blur > MAX_BLUR:

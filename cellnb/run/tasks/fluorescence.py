@@ -1,6 +1,5 @@
 """The batch of `segment_fluorescence`: outline every field, and save masks and overlays."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import fields as dataclass_fields
@@ -15,6 +14,7 @@ from cellnb.io.fields import Field, read_nuclei, read_plane
 from cellnb.io.outlines import outline_table, outlines_by_cell, write_outlines
 from cellnb.io.wording import some_of
 from cellnb.measure.curves import signed_area
+from cellnb.measure.repeats import RecentCells
 from cellnb.measure.shapes import cells_of
 from cellnb.measure.tracing import labels_from
 from cellnb.plot.snake_stages import Shown, overlay
@@ -91,7 +91,8 @@ def most_indented(regions: Sequence[Region], found: Outlined) -> Region:
 class Batch:
     """What outlining a study leaves in memory.
 
-    `objects` has a row for everything found: `image`, `label` and why it is `excluded`, if it is.
+    `objects` has a row for everything found: `image`, `label`, why it is `excluded`, if it is, and
+    the earlier cell that it seems the `same_as`.
     `left_out` has close-ups of the first few objects that each reason removed.
     """
 
@@ -100,42 +101,38 @@ class Batch:
     left_out: list[Shown]
 
 
+@dataclass(frozen=True)
+class Saved:
+    """A field as it was saved: its objects, the reason to exclude each label, and its size."""
+
+    found: Outlined
+    reasons: dict[int, str]
+    corrected: bool
+    pixel_count: int
+
+
 def outline_study(step: Step, fields: Sequence[Field], settings: dict[str, Any]) -> Batch:
     """Outline every field, and save its mask, outlines and overlay. Corrected masks are kept."""
-    done, rows, close_ups, corrected, crowded = [], [], [], [], []
-    shown = Counter[str]()
+    done, rows, corrected, crowded, recent = [], [], [], [], RecentCells()
+    close_ups: list[Shown] = []
     results = step.map(outline_field, fields, label="outlining", **settings)
     for field, result in zip(fields, results, strict=True):
         if "problem" in result:
             step.failed(result["problem"])
             continue
-        outlines = outlines_by_cell(result["points"].assign(image=""))[1]
-        left_out = [pair for pair in zip(result["reasons"], outlines, strict=True) if pair[0]]
-        kept = dict.fromkeys(range(1, len(outlines) - len(left_out) + 1), "")
-        with step.writing(outlines_file(field.name)) as path:
-            write_outlines(result["points"][result["points"]["label"] <= len(kept)], path)
-        labels, edited = save_mask(step, field, result["labels"])
-        if edited:
-            corrected.append(field.name)
-            kept = {cell.label: cell.excluded for cell in cells_of(labels)}
-            left_out = [pair for pair in left_out if not _redrawn(pair[1], labels)]
-            result["overlay"] = overlay(read_plane(field), labels, [o for _, o in left_out])
-        with step.writing(f"overlays/{field.name}.jpg") as path:
-            path.write_bytes(result["overlay"].tobytes())
-
-        reasons = kept | dict(enumerate((why for why, _ in left_out), max(kept, default=0) + 1))
-        rows += [(field.name, label, reason) for label, reason in reasons.items()]
-        if sum(signed_area(outline) for _, outline in left_out) > CROWDED_SHARE * labels.size:
-            crowded.append(field.name)
-        for reason, outline in left_out:
-            shown[reason] += 1
-            if shown[reason] <= SHOWN_PER_REASON:
-                whole = Shown(
-                    reason,
-                    read_plane(field),
-                    field.pixel_size_um,
-                    Outlined({}, [(reason, outline)]),
-                )
+        saved, name = _save(step, field, result), field.name
+        same_as = {
+            label: recent.earlier_sighting(name, f"{name}:{label}", outline)
+            for label, outline in saved.found.cells.items()
+        }
+        rows += [(name, k, why, same_as.get(k) or "") for k, why in saved.reasons.items()]
+        covered = sum(abs(signed_area(outline)) for _, outline in saved.found.left_out)
+        crowded += [name] * bool(covered > CROWDED_SHARE * saved.pixel_count)
+        corrected += [name] * saved.corrected
+        for reason, outline in saved.found.left_out:
+            if sum(shown.title == reason for shown in close_ups) < SHOWN_PER_REASON:
+                alone = Outlined({}, [(reason, outline)])
+                whole = Shown(reason, read_plane(field), field.pixel_size_um, alone)
                 close_ups.append(whole.around(outline))
         done.append(field)
     if not done:
@@ -144,8 +141,29 @@ def outline_study(step: Step, fields: Sequence[Field], settings: dict[str, Any])
         step.say(f"Your corrected masks were kept and used for {some_of(corrected)}.")
     if crowded:
         step.flag(f"Fields mostly covered by cells that had to be left out: {some_of(crowded)}.")
-    objects = pd.DataFrame(rows, columns=["image", "label", "excluded"])
-    return Batch(done, objects.astype({"image": "str", "label": int, "excluded": "str"}), close_ups)
+    objects = pd.DataFrame(rows, columns=["image", "label", "excluded", "same_as"], dtype="str")
+    return Batch(done, objects.astype({"label": int}), close_ups)
+
+
+def _save(step: Step, field: Field, result: dict[str, Any]) -> Saved:
+    """Write a field's files. A mask that the user corrected takes the place of the result's."""
+    outlines = outlines_by_cell(result["points"].assign(image=""))[1]
+    left_out = [pair for pair in zip(result["reasons"], outlines, strict=True) if pair[0]]
+    cells = dict(enumerate(outlines[: len(outlines) - len(left_out)], start=1))
+    with step.writing(outlines_file(field.name)) as path:
+        write_outlines(outline_table(cells), path)
+    labels, corrected = save_mask(step, field, result["labels"])
+    reasons, picture = dict.fromkeys(cells, ""), result["overlay"]
+    if corrected:
+        drawn = list(cells_of(labels))
+        cells = {cell.label: cell.outline for cell in drawn if cell.outline is not None}
+        reasons = {cell.label: cell.excluded for cell in drawn}
+        left_out = [pair for pair in left_out if not _redrawn(pair[1], labels)]
+        picture = overlay(read_plane(field), labels, [outline for _, outline in left_out])
+    with step.writing(f"overlays/{field.name}.jpg") as path:
+        path.write_bytes(picture.tobytes())
+    reasons |= enumerate((why for why, _ in left_out), start=max(reasons, default=0) + 1)
+    return Saved(Outlined(cells, left_out), reasons, corrected, labels.size)
 
 
 def _redrawn(outline: np.ndarray, labels: np.ndarray) -> bool:
@@ -164,4 +182,16 @@ def tell_counts(step: Step, objects: pd.DataFrame, fields: Sequence[Field]) -> N
         step.flag(
             f"{bare:,} field(s) have no nuclear stain, so touching cells were told by shape alone. "
             "Pairs in broad contact pass as one cell: look at the overlays."
+        )
+
+
+def tell_repeats(step: Step, objects: pd.DataFrame) -> None:
+    """Flag the kept cells that seem to have been kept in an earlier field too."""
+    kept = objects[objects["excluded"] == ""]
+    names = kept["image"] + ":" + kept["label"].astype(str)
+    if again := names[kept["same_as"].isin(names)].tolist():
+        step.flag(
+            f"{len(again):,} cell(s) look the same as one in an earlier image, so fields may "
+            "overlap. A cell that counts twice flatters a comparison. See same_as in objects.csv, "
+            f"and list true repeats in exclude: {some_of(again)}."
         )
