@@ -164,17 +164,18 @@ step.show(
 # it lies on background, and that vanishes at the edge. `snake_pressure = 0` turns it off.
 
 # %%
-on_the_way = [fit_snake(hull, flow, inside, snake, max_steps=n)[0] for n in (1, 15, 40)]
+on_the_way = [fit_snake(hull, flow, inside, snake, max_steps=n)[0] for n in (1, 5, 10, 16)]
 settled, _ = fit_snake(hull, flow, inside, snake)
 outline = spaced(settled, *snake.spacing_px)
 
 flow_alone, _ = fit_snake(hull, flow, inside, replace(snake, pressure=0))
+plain = spaced(flow_alone, *snake.spacing_px)
 
 # %% tags=["hide-input"]
 step.show(
     plot_snakes(
         region.signal,
-        {"From the hull to the edge": [*on_the_way, outline], "Without pressure": [flow_alone]},
+        {"From the hull to the edge": [*on_the_way, outline], "Without pressure": [plain]},
         field.pixel_size_um,
     ),
     "snake",
@@ -201,6 +202,7 @@ batch = study.outline_study(step, fields, settings)
 objects = mark_excluded(step, batch.objects)
 step.save_table("objects.csv", objects)
 study.tell_counts(step, objects, batch.fields)
+study.tell_repeats(step, objects)
 
 # %% tags=["hide-input"]
 step.show(
