@@ -172,7 +172,7 @@ found = pd.concat(
     validation.performance(cells, names).assign(tested_on=name) for name, cells in judged.items()
 )
 step.save_table("performance.csv", found)
-step.save_table("roc.csv", validation.roc_points(judged["all cells"], names))
+step.save_table("roc.csv", validation.roc_points(judged["all cells"], names));
 
 # %% tags=["hide-input"]
 step.show(

@@ -86,6 +86,8 @@ class Binormal:
         """Return points of the curve with its pointwise 95 % band."""
         z = np.linspace(-4, 4, 161)
         true, low, high = self._interval(self.a + self.b * z, np.array([np.ones_like(z), z]))
+        # No ROC curve falls, so a bound at one point holds on for the points beside it.
+        low, high = np.maximum.accumulate(low), np.minimum.accumulate(high[::-1])[::-1]
         return pd.DataFrame({"false_positive": ndtr(z), "true": true, "low": low, "high": high})
 
 

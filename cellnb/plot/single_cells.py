@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 
 from cellnb.measure.tracing import borders_of
 from cellnb.plot.images import draw_image, draw_outlines
-from cellnb.plot.style import COLOURS, WIDTH, panels, wrapped
+from cellnb.plot.style import WIDTH, panels, wrapped
+
+OUTLINE = "#F0E442"  # a yellow that stands for no class
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class CloseUp:
 
 
 def draw_cell(
-    ax: Axes, cell: CloseUp, *, colour: str = COLOURS[1], title: str = "", scale_bar: bool = True
+    ax: Axes, cell: CloseUp, *, colour: str = OUTLINE, title: str = "", scale_bar: bool = True
 ) -> Axes:
     """Show one cell with its outline."""
     draw_image(ax, cell.pixels, pixel_size_um=cell.pixel_size_um, scale_bar=scale_bar)
@@ -57,7 +59,7 @@ def cell_rows(
     for ax in axes:
         ax.set_axis_off()
     for index, (name, cells) in enumerate(rows.items()):
-        own, colour = axes[index * columns :], (colours or {}).get(name, COLOURS[1])
+        own, colour = axes[index * columns :], (colours or {}).get(name, OUTLINE)
         for place, (cell, title) in enumerate(cells[:columns]):
             is_other_scale = cell.mask.shape != cells[place - 1][0].mask.shape
             draw_cell(
