@@ -103,18 +103,14 @@ def trace_labels(labels: np.ndarray) -> dict[int, list[np.ndarray]]:
 
 def fill_outlines(cells: Mapping[int, Sequence[np.ndarray]], shape: Sequence[int]) -> np.ndarray:
     """Label the pixels whose centres lie inside each cell's outlines. The smaller cell wins."""
-    polygons = [
-        (label, shapely.Polygon(outline))
-        for label, outlines in cells.items()
-        for outline in outlines
-        if len(outline) >= 3
-    ]
+    from cellnb.measure.tracing import box_around, fill_outline  # imports numba
+
+    pieces = [(label, piece) for label, cell in cells.items() for piece in cell if len(piece) >= 3]
     labels = np.zeros(shape, np.int32)
-    for label, polygon in sorted(polygons, key=lambda pair: -pair[1].area):
-        top, left, bottom, right = np.clip(np.ceil(polygon.bounds), 0, [*shape, *shape]).astype(int)
-        shapely.prepare(polygon)
-        inside = shapely.contains_xy(polygon, *np.ogrid[top:bottom, left:right])
-        labels[top:bottom, left:right][inside] = label
+    for label, piece in sorted(pieces, key=lambda pair: -shapely.Polygon(pair[1]).area):
+        rows, columns = box_around(piece, labels.shape)
+        window = labels[rows, columns]
+        window[fill_outline(piece - (rows.start, columns.start), window.shape)] = label
     return labels
 
 

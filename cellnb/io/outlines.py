@@ -105,12 +105,16 @@ def cut_by_frame(table: pd.DataFrame) -> np.ndarray:
             continue
         edge = high[:, axis].max()
         last = np.flatnonzero(high[:, axis] == edge)
-        runs = np.array([np.ptp(outlines[i][outlines[i][:, axis] == edge, 1 - axis]) for i in last])
-        # A pixelated round cell is flat at its end too, but for less than this.
-        is_straight = runs > 2.5 * np.sqrt((high - low)[last, 1 - axis])
-        if (is_straight.any() or np.count_nonzero(runs > 2) > 1) and 2 * last.size <= len(cells):
+        if 2 * last.size <= len(cells) and any(_ends_square(outlines[i], axis) for i in last):
             cut[last] = True
     return cut
+
+
+def _ends_square(outline: np.ndarray, axis: int, depth: float = 3.0) -> bool:
+    """Tell a cut from a round end, which is flat in pixels too but widens quickly behind that."""
+    behind, along = outline[:, axis].max() - outline[:, axis], outline[:, 1 - axis]
+    flat = np.ptp(along[behind == 0])
+    return bool(flat >= 2 * depth and np.ptp(along[behind <= depth]) < 1.5 * flat)
 
 
 def outline_table(outlines: Mapping[int, np.ndarray]) -> pd.DataFrame:

@@ -66,8 +66,8 @@ def inputs(real_data, tmp_path_factory):
 
 
 def test_each_parameter_file_names_a_prepared_input(inputs):
-    for path in fetch.HERE.glob("*.yml"):
-        named = fetch.HERE / read_study(path)["input_path"]
+    for name in CONVERTERS:
+        named = fetch.HERE / read_study(fetch.HERE / f"{name}.yml")["input_path"]
         assert named.resolve().parent == fetch.INPUTS.resolve() and (inputs / named.name).is_file()
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from skimage.draw import ellipse
 from skimage.measure import find_contours
 
 from cellnb import InputError
@@ -94,6 +95,14 @@ def test_a_traced_roi_has_the_outline_of_its_mask(tmp_path):
     write_roi_zip(mask := discs([(50, 50)]), tmp_path / "r.zip")
     (outline,) = io.outlines_by_cell(io.read_outlines(tmp_path / "r.zip"))[1]
     assert {*map(tuple, outline)} == {*map(tuple, find_contours(mask, 0.5)[0])}
+
+
+@pytest.mark.parametrize("radii", [(35, 15), (15, 35), (80, 12), (9, 9), (50, 50)])
+def test_the_flat_side_of_a_whole_cell_is_no_frame(radii):
+    mask = discs([(30, 30), (90, 30)], radius=10)
+    mask[ellipse(100, 200, *radii)] = 3
+    outlines = {label: find_contours(mask == label)[0] for label in (1, 2, 3)}
+    assert not io.cut_by_frame(io.outline_table(outlines).assign(image="f")).any()
 
 
 def test_cells_cut_by_the_frame_are_found_without_the_image():
