@@ -80,11 +80,6 @@ def following(values: np.ndarray) -> np.ndarray:
     return np.concatenate((values[1:], values[:1]))
 
 
-def preceding(values: np.ndarray) -> np.ndarray:
-    """Return each point's predecessor on the closed curve."""
-    return np.concatenate((values[-1:], values[:-1]))
-
-
 @njit(nogil=True, cache=True)
 def turning_angles(curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the angle turned at each point (radians) and the length of the edge before it."""

@@ -6,7 +6,7 @@ from numba import njit
 
 from cellnb.measure.curves import (
     as_complex,
-    preceding,
+    following,
     resample,
     signed_area,
     smooth,
@@ -44,7 +44,7 @@ def tidy_outline(outline: np.ndarray) -> tuple[np.ndarray, list[str]]:
 def _corners(outline: np.ndarray) -> np.ndarray:
     while len(outline) >= 3:
         points = as_complex(outline)
-        keep = np.abs(points - preceding(points)) > 1e-9
+        keep = np.abs(following(points) - points) > 1e-9
         if keep.all():
             keep = np.abs(np.sin(turning_angles(outline)[0])) > 1e-9
         if keep.all():

@@ -45,7 +45,7 @@ def draw_silhouette(ax: Axes, specimen: Specimen, width: float, colour: str = FI
     """Fill a cell in the middle of a square whose side is `width`, in the unit of its own."""
     rows, columns = specimen.cell.outline.T
     ax.fill(columns, rows, color=colour, linewidth=0)
-    reach = 0.53 * width / (specimen.pixel_size_um or 1)
+    reach = 0.57 * width / (specimen.pixel_size_um or 1)
     x, y = ((values.min() + values.max()) / 2 for values in (columns, rows))
     ax.set(xlim=(x - reach, x + reach), ylim=(y + reach, y - reach), aspect="equal")
     ax.set_axis_off()
@@ -107,7 +107,7 @@ def _rows(groups: Mapping[str, Sequence[Specimen]]) -> tuple[Figure, list[tuple[
 
 def draw_metric(ax: Axes, specimen: Specimen, name: str) -> Axes:
     """Draw on a cell what the named metric measures."""
-    draw_silhouette(ax, specimen, 1.1 * specimen.width, MARK if name == "area" else FILL)
+    draw_silhouette(ax, specimen, 1.03 * specimen.width, MARK if name == "area" else FILL)
     for draw in _PARTS[name]:
         draw(ax, specimen.cell)
     return ax

@@ -22,10 +22,10 @@ SINGLE_CELLS_PER_FIELD = 10
 WELL_SPREAD = 0.12  # the SD between wells, as a share of that between cells
 
 CONDITIONS: dict[str, Build] = {
-    "fibres": Build(spread=-0.9, stretch=0.4, roughness=-0.6),
-    "fibres+supplement": Build(spread=-0.75, stretch=0.3, roughness=0.6),
-    "film": Build(spread=0.75, stretch=-0.3, roughness=-0.6),
-    "film+supplement": Build(spread=0.9, stretch=-0.4, roughness=0.6),
+    "fibres": Build(spread=-0.9, stretch=0.4, roughness=-0.9),
+    "fibres+supplement": Build(spread=-0.75, stretch=0.3, roughness=0.9),
+    "film": Build(spread=0.75, stretch=-0.3, roughness=-0.9),
+    "film+supplement": Build(spread=0.9, stretch=-0.4, roughness=0.9),
 }
 
 
