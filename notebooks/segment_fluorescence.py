@@ -160,8 +160,9 @@ step.show(
 # the image pulls with weight $\kappa$. The four defaults are the paper's.
 #
 # In the paper $\mathbf F$ is the flow alone. Inside a bay with a narrow mouth, however, the arrows
-# point back to the mouth, and the snake stops there. We add a *pressure* that pushes it on wherever
-# it lies on background, and that vanishes at the edge. `snake_pressure = 0` turns it off.
+# point back to the mouth, and the snake stops there; and it slides off thin tips. We add a *pressure*
+# that pushes it inwards on background and outwards on the cell, and that vanishes at the edge.
+# `snake_pressure = 0` turns it off.
 
 # %%
 on_the_way = [fit_snake(hull, flow, inside, snake, max_steps=n)[0] for n in (1, 5, 10, 16)]
