@@ -70,6 +70,22 @@ def accuracy() -> None:
     print_figure("mef: share of CellProfiler's mask inside the snake", f"{np.median(covered):.1%}")
 
 
+def contacts() -> None:
+    """Count the simulated pairs that are left out, and the single cells lost, by either rule."""
+    fields = [render(plan) for plan in example_plan(seed=7, fields_per_well=3)]
+    for rule in ("nuclei", "shape alone"):
+        pairs, singles = [], []
+        for actin, nuclei, scene in fields:
+            stain = nuclei if rule == "nuclei" else None
+            kept = labels_from(
+                segment_fluorescence(actin, PIXEL_SIZE_UM, nuclei=stain), actin.shape
+            )
+            for left_out, cells in ((pairs, scene.touching[:1]), (singles, scene.single.values())):
+                left_out += [not kept[tuple(c.nucleus.mean(axis=0).astype(int))] for c in cells]
+        print_figure(f"touching pairs left out, by {rule}", f"{sum(pairs)} of {len(pairs)}")
+        print_figure(f"single cells lost, by {rule}", f"{sum(singles)} of {len(singles)}")
+
+
 def regions_of(image: np.ndarray) -> list[Region]:
     """Return the patches of a simulated image that lie clear of its frame."""
     regions = find_regions(flattened(image, 1), 1, 50 / PIXEL_SIZE_UM**2, 3.5)
@@ -126,4 +142,5 @@ def speed() -> None:
 
 if __name__ == "__main__":
     accuracy()
+    contacts()
     speed()
