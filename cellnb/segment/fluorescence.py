@@ -9,6 +9,7 @@ from cellnb.measure.shapes import ASSUMED_PIXEL_UM, AT_FRAME, require_positive
 from cellnb.segment import single_cells
 from cellnb.segment.annotations import remove_annotations
 from cellnb.segment.background import Flattened, flatten
+from cellnb.segment.padding import find_padding, mirrored_into
 from cellnb.segment.regions import Region, cellness, find_regions
 from cellnb.segment.snake import (
     Snake,
@@ -90,7 +91,7 @@ def outline_objects(
         pixel_size_um=pixel_size_um, min_area_um2=min_area_um2, threshold_sd=threshold_sd
     )
     size, grain = pixel_size_um or ASSUMED_PIXEL_UM, grain_of(pixel_size_um)
-    flat = flattened(actin, grain)
+    flat, padding = flattened(actin, grain), find_padding(project(actin))
     stain = None if nuclei is None else flattened(nuclei, 2 * grain)
     if stain is not None and stain.signal.shape != flat.signal.shape:
         raise InputError(
@@ -100,13 +101,15 @@ def outline_objects(
     found = Outlined({}, [])
     regions = list(find_regions(flat, grain, min_area_um2 / size**2, threshold_sd))
     for region, fault in zip(regions, single_cells.image_faults(regions, flat, grain), strict=True):
-        if fault == single_cells.SMUDGE:
+        in_margin = 0 if padding is None else padding[region.box][region.inside].mean()
+        if fault == single_cells.SMUDGE or in_margin > 0.9:
             continue
         soft = cellness(region, grain)
         solid = (soft > 0.5) & (region.signal > 0.3 * region.brightness)
         if np.count_nonzero(solid) * size**2 < min_area_um2:  # a bright speck, less its glare
             continue
-        reason = fault or _not_single(region, soft > 0.5, stain, size)
+        reason = fault or (AT_FRAME if in_margin else "")
+        reason = reason or _not_single(region, soft > 0.5, stain, size)
         outline, settled = outline_region(region, soft, snake)
         if reason or not settled:
             found.left_out.append((reason or UNSETTLED, outline))
@@ -131,8 +134,11 @@ def grain_of(pixel_size_um: float | None) -> float:
 
 
 def flattened(pixels: np.ndarray, grain: float) -> Flattened:
-    """Project an image, erase burnt-in marks, and subtract its background."""
-    return flatten(remove_annotations(project(pixels)), 0.9 * grain)
+    """Project an image, erase burnt-in marks and blank margins, and subtract its background."""
+    image = project(pixels)
+    if (padding := find_padding(image)) is not None:
+        image = mirrored_into(image, padding)
+    return flatten(remove_annotations(image), 0.9 * grain)
 
 
 def project(pixels: np.ndarray) -> np.ndarray:

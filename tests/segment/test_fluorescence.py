@@ -307,3 +307,13 @@ def test_mef_outlines_hold_cellprofilers_masks_and_add_the_lamellae(real_data):
     matched = np.isin(theirs, theirs[ours & (theirs > 0)])
     assert ours[matched].mean() > 0.97
     assert 1.05 < ours.sum() / matched.sum() < 1.6
+
+
+def test_a_blank_margin_is_no_background_and_cuts_cells_like_the_frame():
+    dye = np.pad(BOTTLE, [(0, 0), (0, 150)])
+    dye[60:140, 300:] = True
+    padded = np.pad(imaged(dye), 45)
+    assert np.mean((mask_of(padded) > 0)[45:-45, 45:245] == BOTTLE) > 0.99
+    for image in (padded, ndimage.rotate(imaged(dye), 20, order=1)):
+        found = outline_objects(image, 0.5)
+        assert (len(found.cells), reasons(found)) == (1, {AT_FRAME: 1})
