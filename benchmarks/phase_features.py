@@ -10,10 +10,12 @@ from scipy import ndimage
 from skimage.feature import graycomatrix, graycoprops
 
 from benchmarks.timing import Timing, print_figure, print_speedup, real_data, timed
+from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import GREY_LEVELS, OFFSETS, PHASE_COLUMNS
 from cellnb.measure.geometry import measure_geometry
-from cellnb.measure.phase import feature_images, measure_appearance, measure_phase
+from cellnb.measure.phase import appearance, cell_patches, measure_phase
 
+Cut = tuple[np.ndarray, np.ndarray, np.ndarray]
 PIXEL_UM = 0.8708
 IN_SKIMAGE = (
     *("contrast", "dissimilarity", "homogeneity", "energy"),
@@ -21,7 +23,7 @@ IN_SKIMAGE = (
 )
 
 
-def graycomatrix_loop(planes: dict[str, np.ndarray], labels: np.ndarray) -> np.ndarray:
+def graycomatrix_loop(cells: list[Cut]) -> np.ndarray:
     """Return scikit-image's 8 of the 12 texture features, (cells, features, images, offsets).
 
     Pixels outside the cell get a level of their own, which is dropped from the matrix.
@@ -29,12 +31,11 @@ def graycomatrix_loop(planes: dict[str, np.ndarray], labels: np.ndarray) -> np.n
     distances = sorted({right for down, right in OFFSETS.values() if down == 0})
     straight = (distances, [0, np.pi / 2])
     diagonal = (np.sqrt(2) * np.array(distances), [np.pi / 4, 3 * np.pi / 4])
-    cells = []
-    for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        if box is None:
-            continue
-        mask, by_image = labels[box] == label, []
-        for plane in planes.values():
+    found = []
+    for versions, with_margin, _ in cells:
+        (box,) = ndimage.find_objects(with_margin.view(np.uint8))
+        mask, by_image = with_margin[box], []
+        for plane in versions:
             inside = plane[box][mask].astype(float)
             levels = np.full(mask.shape, GREY_LEVELS, np.uint8)
             scaled = (inside - inside.min()) * GREY_LEVELS / (np.ptp(inside) or 1) + 1e-4
@@ -45,8 +46,22 @@ def graycomatrix_loop(planes: dict[str, np.ndarray], labels: np.ndarray) -> np.n
             ]
             matrices = np.stack(both, axis=-1)[:-1, :-1].reshape(GREY_LEVELS, GREY_LEVELS, -1, 4)
             by_image.append([graycoprops(matrices, name).ravel() for name in IN_SKIMAGE])
-        cells.append(np.swapaxes(by_image, 0, 1))
-    return np.array(cells)
+        found.append(np.swapaxes(by_image, 0, 1))
+    return np.array(found)
+
+
+def cut_out(pixels: np.ndarray, labels: np.ndarray) -> list[Cut]:
+    """Prepare what both sides start from: each cell's three images, mask and free pixels."""
+    grey, cells = pixels.astype(np.float32), measure_geometry(labels)
+    return [
+        (cell_images(grey[each.window], each.mask, PIXEL_UM), each.mask, labels[each.window] == 0)
+        for _, each in cell_patches(labels, cells, PIXEL_UM)
+    ]
+
+
+def our_loop(cells: list[Cut]) -> list[np.ndarray]:
+    """Return all 12 texture features, and the 7 of brightness as well."""
+    return [appearance(*cell, PIXEL_UM) for cell in cells]
 
 
 def cp_measure_features(pixels: np.ndarray, labels: np.ndarray) -> int:
@@ -84,15 +99,11 @@ def _per_feature(work: Callable[[], int]) -> Timing:
 def speed() -> None:
     """Time the features beside a graycomatrix loop, cp_measure and Nyxus."""
     for size, (pixels, labels) in _fields().items():
-        planes, cells = (
-            feature_images(pixels.astype(np.float32), PIXEL_UM),
-            measure_geometry(labels),
-        )
+        cells = cut_out(pixels, labels)
         measure_phase(pixels, labels, PIXEL_UM)
         whole = timed(partial(measure_phase, pixels, labels, PIXEL_UM))
-        loop = timed(partial(graycomatrix_loop, planes, labels))
-        appearance = timed(partial(measure_appearance, planes, labels, cells, PIXEL_UM))
-        print_speedup(f"{size}: brightness and texture, graycomatrix loop", appearance, loop, 4)
+        loop, own = (timed(partial(side, cells)) for side in (graycomatrix_loop, our_loop))
+        print_speedup(f"{size}: brightness and texture, graycomatrix loop", own, loop, 4)
         print_speedup(f"{size}: all of measure_phase, graycomatrix loop", whole, loop)
         ours = Timing(whole.cpu / len(PHASE_COLUMNS), whole.wall / len(PHASE_COLUMNS))
         for name, peer in (("cp_measure", cp_measure_features), ("Nyxus", nyxus_features)):
@@ -105,16 +116,15 @@ def exactness() -> None:
     pixels, labels = _fields()["66 cells"]
     table = measure_phase(pixels, labels, PIXEL_UM)
     ours = np.stack([table.filter(like=f"texture_{name}__") for name in IN_SKIMAGE], axis=1)
-    theirs = graycomatrix_loop(feature_images(pixels.astype(np.float32), PIXEL_UM), labels)
-    gap = np.nanmax(np.abs(ours - theirs.reshape(ours.shape))[table["flags"] == ""])
+    gap = np.nanmax(np.abs(ours - graycomatrix_loop(cut_out(pixels, labels)).reshape(ours.shape)))
     print_figure(
         "Haralick features, largest gap to scikit-image", f"{gap:.1e}", "equal", gap < 1e-9
     )
-    noise = np.random.default_rng(0).integers(0, 65535, pixels.shape)
+    noise = np.random.default_rng(0).integers(0, 65535, pixels.shape, np.uint16)
     changed = measure_phase(np.where(labels > 0, pixels, noise), labels, PIXEL_UM)
-    grey = table[table["flags"] == ""].filter(regex="^texture.*__grey")
-    gap = np.nanmax((changed[grey.columns] - grey).abs())
-    print_figure("Grey Haralick features, change from outside pixels", f"{gap:g}", "0", gap == 0)
+    texture = table[table["flags"] == ""].filter(regex="^texture")  # filled holes count as inside
+    gap = np.nanmax((changed[texture.columns] - texture).abs())
+    print_figure("Haralick features, change from outside pixels", f"{gap:g}", "0", gap == 0)
 
 
 if __name__ == "__main__":

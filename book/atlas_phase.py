@@ -79,7 +79,8 @@ family("shape")
 # ## Brightness
 #
 # Each has three variants: on the `grey` photo, which is shown here, and on the `preprocessed` and
-# `reconstructed` images of {doc}`segment_phase`. A column is named as `intensity_sd__grey`.
+# `reconstructed` images. Those use the filters of {doc}`segment_phase` on each cell alone. A column
+# is named as `intensity_sd__grey`.
 #
 # | Symbol | Meaning |
 # |---|---|

@@ -56,7 +56,7 @@ p = step.parameters
 # %% tags=["hide-input"]
 import pandas as pd
 
-from cellnb.measure.phase import feature_images
+from cellnb.measure.cell_images import cell_images
 from cellnb.phenotype import raters, validation
 from cellnb.phenotype.features import choose_features
 from cellnb.phenotype.training import Settings, train_model
@@ -64,7 +64,7 @@ from cellnb.plot import phenotypes as plot
 from cellnb.plot.single_cells import cell_rows
 from cellnb.plot.style import colours_for
 from cellnb.run.tasks import classification as tell
-from cellnb.run.tasks.close_ups import CloseUps, around_cell
+from cellnb.run.tasks.close_ups import CloseUps
 from cellnb.run.tasks.labels import gather_labels
 from cellnb.run.tasks.measuring import Measurements, open_study
 from cellnb.run.tasks.model_file import save_model, treatment_of
@@ -87,18 +87,22 @@ training, names = split.training, labels.classes
 # ## Thirty features
 #
 # Eleven features describe the outline. Seven describe brightness, each on three versions of the
-# photo. Twelve describe texture: how the grey levels of two pixels relate, on the same three
+# cell. Twelve describe texture: how the grey levels of two pixels relate, on the same three
 # images and at 24 offsets between the pixels. Only pairs that lie inside the cell count. The
-# atlas in the reference shows each feature.
+# {doc}`atlas <atlas_phase>` shows each feature.
+#
+# The paper filters the whole photo. Here each cell is filtered alone, since a photo's contrast
+# depends on how crowded it is, and a cell would otherwise change with its company.
 
 # %% tags=["hide-input"]
+close_ups = CloseUps(study.fields, split.training_table)
 typical = split.training_table.sort_values("area").iloc[len(training) // 2]
-field = next(field for field in study.fields if field.name == typical["image"])
-planes = feature_images(around_cell(field, typical), study.pixel_um(field))
+cell = close_ups.one(typical["image"], typical["label"])
+versions = cell_images(cell.pixels.astype("float32"), cell.mask, cell.pixel_size_um or study.grid_um)
 step.show(
-    plot.image_panels(planes, field.pixel_size_um),
+    plot.image_panels(versions, cell),
     "images",
-    "The photo; after contrast, sharpening and smoothing; and reduced to the cells' dark bodies.",
+    "A cell as photographed; after sharpening and smoothing; and reduced to its dark body.",
     report=False,
 )
 
@@ -205,7 +209,7 @@ step.show(
 
 # %% tags=["hide-input"]
 test = judged["all cells"]
-mistakes = CloseUps(study.fields, called).rows(tell.worst_mistakes(test, names), "title")
+mistakes = close_ups.rows(tell.worst_mistakes(test, names), "title")
 if mistakes:
     step.show(
         cell_rows(mistakes, colours_for(names)),

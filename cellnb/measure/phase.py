@@ -1,6 +1,7 @@
 """The 30 phase-contrast features of Mota et al. (2021), in all their variants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from cellnb.errors import InputError
 from cellnb.io.channels import to_grey
+from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import IMAGES, PHASE_FEATURES, variants
 from cellnb.measure.geometry import Patch, measure_geometry
 from cellnb.measure.intensity import first_order
@@ -15,7 +17,7 @@ from cellnb.measure.shapes import TOO_SMALL
 from cellnb.measure.texture import cooccurrence, haralick, quantise
 from cellnb.measure.tracing import as_labels, label_boxes
 from cellnb.segment.normalise import WORKING_PIXEL_UM, resize
-from cellnb.segment.preprocess import disc, preprocessed_image, reconstructed_image
+from cellnb.segment.preprocess import disc
 
 RIM_UM = 1.75
 HALO_UM = 3.5
@@ -78,8 +80,18 @@ def measure_phase(
         ]
         pixels, labels = resize(pixels, shape), labels[np.ix_(*nearest)]
     pixel_um = (pixel_size_um or nominal_pixel_um) * sampling
-    planes = feature_images(pixels, pixel_um, images)
-    return cells.join(measure_appearance(planes, labels, cells, pixel_um))
+    images = [name for name in IMAGES if name in images]
+    columns = [
+        column
+        for name, feature in PHASE_FEATURES.items()
+        for column in variants(name, images=images)
+        if feature.family != "shape"
+    ]
+    values = np.full((len(cells), len(columns)), np.nan)
+    for row, patch in cell_patches(labels, cells, pixel_um):
+        versions = cell_images(pixels[patch.window], patch.mask, pixel_um, images)
+        values[row] = appearance(versions, patch.mask, labels[patch.window] == 0, pixel_um)
+    return cells.join(pd.DataFrame(values, columns=columns, copy=False))
 
 
 def _checked(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -98,52 +110,41 @@ def _checked(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
     return (pixels if is_exact else pixels - float(pixels.min())).astype(np.float32), labels
 
 
-def feature_images(
-    pixels: np.ndarray, pixel_um: float, images: Sequence[str] = IMAGES
-) -> dict[str, np.ndarray]:
-    """Return those of the grey, preprocessed and reconstructed images that `images` names."""
-    planes = {"grey": pixels}
-    if set(images) != {"grey"}:
-        planes["preprocessed"] = preprocessed_image(pixels, pixel_size_um=pixel_um)
-    if "reconstructed" in images:
-        planes["reconstructed"] = reconstructed_image(
-            planes["preprocessed"], pixel_size_um=pixel_um
-        )
-    return {name: plane for name, plane in planes.items() if name in images}
-
-
-def measure_appearance(
-    planes: dict[str, np.ndarray], labels: np.ndarray, cells: pd.DataFrame, pixel_um: float
-) -> pd.DataFrame:
-    """Return the brightness and texture columns for the rows of `measure_geometry`."""
-    columns = [
-        column
-        for name, feature in PHASE_FEATURES.items()
-        for column in variants(name, images=list(planes))
-        if feature.family != "shape"
-    ]
+def cell_patches(
+    labels: np.ndarray, cells: pd.DataFrame, pixel_um: float
+) -> Iterator[tuple[int, Patch]]:
+    """Yield each measurable row of `measure_geometry` with its cell and the substrate around it."""
     boxes, margin = dict(label_boxes(labels)), max(round(SUBSTRATE_UM / pixel_um), 3)
-    rows = np.flatnonzero(cells["label"].isin(boxes) & (cells["excluded"] != TOO_SMALL))
-    listed = cells[["label", "flags"]].to_numpy()
-    rim, halo = (disc(max(width / pixel_um, 1)) for width in (RIM_UM, HALO_UM))
-    stride = max(round(WORKING_PIXEL_UM / pixel_um), 1)
-    values = np.full((len(cells), len(columns)), np.nan)
-    for row, (label, flags) in zip(rows, listed[rows], strict=True):
-        patch = Patch.around(labels, label, boxes[label], margin=margin, repair=bool(flags))
-        crops = np.array([plane[patch.window] for plane in planes.values()])
-        pixels = crops.reshape(len(planes), -1)
-        inside, *around = (pixels.take(zone, axis=1) for zone in _zones(labels, patch, rim, halo))
-        levels = quantise(inside)
-        brightness = first_order(inside, levels, *around)
-        texture = haralick(cooccurrence(levels, patch.mask, stride=stride))
-        values[row] = np.concatenate([brightness, texture], axis=None)
-    return pd.DataFrame(values, cells.index, columns, copy=False)
+    for row, (label, excluded, flags) in enumerate(
+        cells[["label", "excluded", "flags"]].to_numpy()
+    ):
+        if label in boxes and excluded != TOO_SMALL:
+            yield row, Patch.around(labels, label, boxes[label], margin=margin, repair=bool(flags))
 
 
-def _zones(labels: np.ndarray, patch: Patch, rim: np.ndarray, halo: np.ndarray) -> list[np.ndarray]:
+def appearance(
+    versions: np.ndarray, mask: np.ndarray, is_free: np.ndarray, pixel_um: float
+) -> np.ndarray:
+    """Return one cell's brightness and texture features, in the order of their columns.
+
+    `versions` is (images, rows, columns), and `is_free` marks the pixels that no cell covers.
+    """
+    pixels = versions.reshape(len(versions), -1)
+    inside, *around = (pixels.take(zone, axis=1) for zone in _zones(mask, is_free, pixel_um))
+    levels = quantise(inside)
+    pairs = cooccurrence(levels, mask, stride=max(round(WORKING_PIXEL_UM / pixel_um), 1))
+    return np.concatenate([first_order(inside, levels, *around), haralick(pairs)], axis=None)
+
+
+@lru_cache(maxsize=8)
+def _rim_and_halo(pixel_um: float) -> list[np.ndarray]:
+    return [disc(max(width / pixel_um, 1)) for width in (RIM_UM, HALO_UM)]
+
+
+def _zones(mask: np.ndarray, is_free: np.ndarray, pixel_um: float) -> list[np.ndarray]:
     """Return the flat positions inside a cell, on its rim, in its halo, and on the substrate."""
-    mask, free = patch.mask.view(np.uint8), (labels[patch.window] == 0) > patch.mask
-    near = cv2.dilate(mask, halo).view(bool)
-    zones = [patch.mask, cv2.erode(mask, rim) < mask, near & free, free > near]
+    (rim, halo), as_bytes, free = _rim_and_halo(pixel_um), mask.view(np.uint8), is_free > mask
+    near = cv2.dilate(as_bytes, halo).view(bool)
+    zones = [mask, cv2.erode(as_bytes, rim) < as_bytes, near & free, free > near]
     inside, on_rim, in_halo, beyond = (zone.ravel().nonzero()[0] for zone in zones)
     return [inside, on_rim, in_halo, beyond[:: len(beyond) // _SUBSTRATE_SAMPLE + 1]]

@@ -1,6 +1,7 @@
 """Figures about a phenotype classifier: its features, its ROC curves, its voters and raters."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,19 +11,21 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from sklearn.metrics import roc_curve
 
+from cellnb.measure.features import IMAGES
 from cellnb.phenotype.cells import images_of, reported_classes
 from cellnb.phenotype.roc import auc, fit_binormal
-from cellnb.plot.images import draw_image
+from cellnb.plot.single_cells import CloseUp, draw_cell
 from cellnb.plot.style import COLOURS, INK, MUTED, colours_for, panels, wrapped
 
 MOST_PANELS = 12
 
 
-def image_panels(planes: Mapping[str, np.ndarray], pixel_size_um: float | None) -> Figure:
-    """Show the images that brightness and texture are measured on."""
-    figure, axes = panels(len(planes), height=2.9)
-    for ax, (name, plane) in zip(axes, planes.items(), strict=True):
-        draw_image(ax, plane, pixel_size_um=pixel_size_um, title=name)
+def image_panels(versions: np.ndarray, cell: CloseUp) -> Figure:
+    """Show the images of one cell that brightness and texture are measured on."""
+    figure, axes = panels(len(IMAGES), height=2.9)
+    for ax, name, pixels in zip(axes, IMAGES, versions, strict=True):
+        alone = np.where(cell.mask, pixels, np.median(pixels[cell.mask]))
+        draw_cell(ax, replace(cell, pixels=pixels if name == "grey" else alone), title=name)
     return figure
 
 

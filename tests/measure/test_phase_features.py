@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from skimage.draw import disk, ellipse
+from skimage.exposure import rescale_intensity
 from skimage.feature import graycomatrix, graycoprops
 
 import cellnb
@@ -14,7 +15,7 @@ from cellnb.measure.texture import cooccurrence, haralick
 from cellnb.simulate.phase import simulate_field
 
 IN_SKIMAGE = "contrast dissimilarity homogeneity energy correlation mean variance entropy".split()  # noqa: SIM905
-GREY_TEXTURE = [c for c in PHASE_COLUMNS if c.startswith("texture") and "__grey" in c]
+TEXTURE = [column for column in PHASE_COLUMNS if column.startswith("texture")]
 
 
 @pytest.fixture(scope="module")
@@ -82,10 +83,19 @@ def test_pairs_in_any_mask_equal_a_count_with_the_outside_as_a_dropped_level(see
 def test_texture_is_unchanged_by_pixels_outside_the_cell(field, pixel_size_um):
     noise = np.random.default_rng(0).integers(0, 65535, field.pixels.shape)
     before, after = (
-        cellnb.measure_phase(pixels, field.labels, pixel_size_um, images=["grey"])[GREY_TEXTURE]
+        cellnb.measure_phase(pixels, field.labels, pixel_size_um)[TEXTURE]
         for pixels in (field.pixels, np.where(field.labels > 0, field.pixels, noise))
     )
     pd.testing.assert_frame_equal(before, after)
+
+
+def test_no_feature_depends_on_how_crowded_the_photo_is(field):
+    room = ((0, 600), (0, 600))
+    wide = np.pad(field.pixels, room, constant_values=np.median(field.pixels))
+    before = cellnb.measure_phase(field.pixels, field.labels, 1.0).query("x < 200 and y < 170")
+    after = cellnb.measure_phase(wide, np.pad(field.labels, room), 1.0).loc[before.index]
+    assert len(before) >= 2
+    pd.testing.assert_frame_equal(before[PHASE_COLUMNS], after[PHASE_COLUMNS])
 
 
 @pytest.mark.parametrize(
@@ -106,7 +116,8 @@ def test_gain_offset_and_type_change_nothing(field, change):
 
 def test_eight_bits_give_nearly_the_same_features(field):
     before = cellnb.measure_phase(field.pixels, field.labels, 1.0)[PHASE_COLUMNS]
-    after = cellnb.measure_phase((field.pixels // 16).astype(np.uint8), field.labels, 1.0)
+    exported = rescale_intensity(field.pixels, out_range=np.uint8)
+    after = cellnb.measure_phase(exported, field.labels, 1.0)
     assert ((after[PHASE_COLUMNS] - before).abs() / before.std()).mean(axis=None) < 0.1
 
 
@@ -167,7 +178,7 @@ def test_odd_objects_are_excluded_or_repaired():
     table = cellnb.measure_phase(pixels, labels).set_index("label")
     assert list(table["excluded"].str[:9]) == ["", "too small", "too small", "touches t"]
     assert table.loc[2, "flags"] == "detached pieces ignored; holes filled"
-    same = [*SHAPE_FEATURES, *GREY_TEXTURE, "frame_weight"]
+    same = [*SHAPE_FEATURES, *TEXTURE, "frame_weight"]
     assert table.loc[2, same].equals(clean.loc[2, same])
 
 

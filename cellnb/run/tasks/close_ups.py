@@ -47,17 +47,6 @@ class CloseUps:
         }
 
 
-def around_cell(field: Field, cell: pd.Series, *, diameters: float = 7) -> np.ndarray:
-    """Return the part of a field around a cell's `x` and `y`, with its neighbours."""
-    reach = round(diameters / 2 * np.sqrt(cell["pixel_count"]))
-    pixels = pixels_and_mask(field)[0]
-    top, left = (
-        max(min(cell[axis] - reach, size - 2 * reach), 0)
-        for axis, size in zip("yx", pixels.shape, strict=True)
-    )
-    return pixels[top : top + 2 * reach, left : left + 2 * reach].astype(np.float32)
-
-
 def some_cells(cells: pd.DataFrame, count: int = 6, *, seed: int = 0) -> pd.DataFrame:
     """Draw up to `count` rows at random."""
     return cells.sample(min(count, len(cells)), random_state=seed)

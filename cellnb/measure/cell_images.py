@@ -1,0 +1,51 @@
+"""The preprocessed and reconstructed images of one cell, made from that cell alone.
+
+Made from the whole photo, their contrast would follow the number and kind of the other cells. A
+classifier would then read the same cell differently in a sparse and in a crowded culture.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from cellnb.measure.features import IMAGES
+from cellnb.segment.preprocess import (
+    UNSHARP_AMOUNT,
+    UNSHARP_SIGMA_UM,
+    median_diffusion,
+    reconstructed_image,
+)
+
+_DARKEST, _BRIGHTEST = 0.15, 0.85  # which leaves sharpening room to overshoot
+_PAD_UM = 2.6
+
+
+def cell_images(
+    grey: np.ndarray, mask: np.ndarray, pixel_um: float, images: Sequence[str] = IMAGES
+) -> np.ndarray:
+    """Return the named versions, (images, rows, columns), of a float32 crop around one cell.
+
+    Inside `mask` they depend on no pixel outside it. Outside, they show the photo with the
+    contrast that the cell was given, so that its halo and substrate can still be measured.
+    """
+    versions = {"grey": grey}
+    if set(images) != {"grey"}:
+        as_bytes = mask.view(np.uint8)
+        low, high, _, _ = cv2.minMaxLoc(grey, as_bytes)
+        levelled = (grey - low) * ((_BRIGHTEST - _DARKEST) / ((high - low) or 1)) + _DARKEST
+        left, top, width, height = cv2.boundingRect(as_bytes)
+        box, pad = np.s_[top : top + height, left : left + width], round(_PAD_UM / pixel_um) + 1
+        mean = cv2.mean(levelled, as_bytes)[0]
+        alone = np.full((height + 2 * pad, width + 2 * pad), mean, np.float32)
+        np.copyto(alone[pad:-pad, pad:-pad], levelled[box], where=mask[box])
+
+        blurred = cv2.GaussianBlur(alone, (0, 0), UNSHARP_SIGMA_UM / pixel_um)
+        smooth = median_diffusion(np.clip(alone + UNSHARP_AMOUNT * (alone - blurred), 0, 1))
+        made = {"preprocessed": smooth}
+        if "reconstructed" in images:
+            made["reconstructed"] = reconstructed_image(smooth, pixel_size_um=pixel_um)
+        for name, image in made.items():
+            versions[name] = levelled.copy()
+            np.copyto(versions[name][box], image[pad:-pad, pad:-pad], where=mask[box])
+    return np.array([versions[name] for name in images])
