@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from cellnb.phenotype.cells import reported_classes, time_numbers
 from cellnb.phenotype.cultures import Assessment
 from cellnb.plot.images import draw_scale_bar
-from cellnb.plot.overlay import LONGEST_SIDE
+from cellnb.plot.overlay import shrunk_grey
 from cellnb.plot.phenotypes import class_legend
 from cellnb.plot.style import COLOURS, INK, MUTED, colours_for, panels, wrapped
 
@@ -33,19 +33,14 @@ def paint_calls(
     pixels: np.ndarray, labels: np.ndarray, cells: pd.DataFrame, classes: list[str]
 ) -> np.ndarray:
     """Return an RGB picture in which `cells` (`label`, `call`, `unlike_training`) are tinted."""
-    stride = -(-max(pixels.shape) // LONGEST_SIDE)
-    grey, labels = pixels[::stride, ::stride].astype(np.float32), labels[::stride, ::stride]
-    low, high = np.percentile(grey[::4, ::4], [0.2, 99.8])
-    levels = (255 * np.clip((grey - low) / ((high - low) or 1), 0, 1)).astype(np.uint8)
-    picture = cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB)
-
+    picture, labels = shrunk_grey(pixels, labels)
     colours = call_colours(classes)
     fills = cells["call"].fillna(LEFT_OUT).map(colours)
     edges = fills.mask(cells["unlike_training"].eq(True).fillna(False), _UNLIKE_COLOUR)
-    as_float, inside = labels.astype(np.float32), labels > 0
-    row = pd.Index(cells["label"]).get_indexer(labels[inside])
+    inside = labels > 0
+    row = pd.Index(cells["label"]).get_indexer(labels[inside].astype(int))
     thin, thick = (
-        cv2.morphologyEx(as_float, cv2.MORPH_GRADIENT, np.ones((side, side)))[inside] > 0
+        cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((side, side)))[inside] > 0
         for side in (3, 3 + 2 * round(max(labels.shape) / 500))
     )
     is_edge = np.where(np.r_[edges == _UNLIKE_COLOUR, False][row], thick, thin)
