@@ -114,13 +114,14 @@ def test_gain_offset_and_type_change_nothing(field, change):
     assert ((after - before).abs() / before.std()).max(axis=None) < 0.1
 
 
-def test_eight_bits_give_nearly_the_same_features(field):
+def test_eight_bits_give_nearly_the_same_features():
+    field = simulate_field(1, cell_count=30)
     before = cellnb.measure_phase(field.pixels, field.labels, 1.0)[PHASE_COLUMNS]
     exported = rescale_intensity(field.pixels, out_range=np.uint8)
     after = cellnb.measure_phase(exported, field.labels, 1.0)
     change = (after[PHASE_COLUMNS] - before) / before.std()
     assert change.abs().mean(axis=None) < 0.15  # rounding adds a little noise,
-    assert change.mean().abs().mean() < 0.06  # which mostly averages out even over eight cells
+    assert change.mean().abs().mean() < 0.03  # but no bias
 
 
 def test_a_finer_camera_gives_the_same_features_on_a_common_grid(field):
