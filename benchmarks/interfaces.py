@@ -39,12 +39,14 @@ class Cost:
         return f"{self.wall:.1f} s, {self.cpu:.1f} CPU s, {self.peak_mb:.0f} MB"
 
 
-def python(*words: object, **environment: str) -> Cost:
+def python(*words: object, quiet: bool = True, **environment: str) -> Cost:
     """Run Python, and sample the memory of its whole process tree."""
     before, started, peak = os.times(), time.perf_counter(), 0
     settings = os.environ | {"TQDM_DISABLE": "1"} | environment
     process = psutil.Popen(
-        [sys.executable, *map(str, words)], env=settings, stdout=subprocess.DEVNULL
+        [sys.executable, *map(str, words)],
+        env=settings,
+        stdout=subprocess.DEVNULL if quiet else None,
     )
     while process.poll() is None:
         with suppress(psutil.Error):

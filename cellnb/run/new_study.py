@@ -40,7 +40,7 @@ def start_study(folder: Path, given: Mapping[str, str]) -> Iterator[str]:
         shipped = notebook_folder() / f"{name}.ipynb"
         _create(folder / "notebooks" / shipped.name, partial(shutil.copyfile, shipped))
     yield f"The notebooks are in {folder / 'notebooks'}; any that were there already are unchanged."
-    yield f"Edit them if you like, then: cellnb run shape-study -f {folder / 'study.yml'}"
+    yield f'To run the study: cellnb run shape-study -f "{folder / "study.yml"}" (or phase-study)'
 
 
 def _create(path: Path, write: Callable[[Path], object]) -> str:

@@ -21,12 +21,10 @@ def read_study(path: Path) -> dict[str, Any]:
     """
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"'{path}' is too large to be a study file.")
+            raise InputError("it is too large to be a study file.")
         root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-        if root is None:
-            return {}
         if not isinstance(root, yaml.MappingNode):
-            raise InputError(f"'{path}' should hold lines of the form 'name: value'.")
+            raise InputError("there should be lines of the form 'name: value'.")
         given = _values(root)
         checked = validate(given)
     except OSError as error:

@@ -114,9 +114,9 @@ def _design_columns(
     if replicate_column and columns.find_column(table, replicate_column) == condition:
         raise InputError(f"'{condition}' cannot name both the conditions and the replicates.")
     replicate = columns.find_replicate_column(others, replicate_column)
-    if condition_column is None and condition != "condition":
+    if condition != (condition_column or "condition"):
         notes.append(f"The conditions were taken from the column '{condition}'.")
-    if replicate_column is None and replicate not in (None, "replicate"):
+    if replicate not in (None, replicate_column or "replicate"):
         notes.append(f"The replicates were taken from the column '{replicate}'.")
     well = replicate and columns.optional_column(others, "well", "Metadata_Well", "well_id")
     found = {
@@ -240,6 +240,11 @@ def _design_cautions(cells: pd.DataFrame, paired: bool) -> list[str]:
         cautions.append(
             f"Replicate names such as '{repeated[0]}' repeat across conditions. They were taken "
             "to be separate wells or animals. If a name means one donor or batch, set paired."
+        )
+    if (sizes.groupby("condition").size() == 2).any():
+        cautions.append(
+            "A condition has only two replicates. Its test leans heavily on the assumption that "
+            "replicates vary alike in all conditions; three or more are safer."
         )
     if few := int((sizes < FEW_CELLS).sum()):
         cautions.append(
