@@ -152,7 +152,7 @@ step.show_table(
 # it. The threshold is the one nearest the top left corner of the training cells' ROC curve.
 
 # %%
-treatment = treatment_of(measured, set(labels.labelled["image"]))
+treatment = treatment_of(measured, set(labels.labelled["image"]), simulated=step.simulated)
 model = train_model(training, settings, per_day=p.per_day, treatment=treatment)
 tell.tell_model(step, model, split)
 

@@ -148,6 +148,7 @@ class Treatment(_Record):
     network itself, in base 64. `fingerprints` identify the training images.
     """
 
+    simulated: bool = False
     unit: str = "um"
     pixel_size_um: PositiveFloat | None = None
     grid_um: float = Field(1.0, ge=0.5, le=1000)

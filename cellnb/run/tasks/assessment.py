@@ -56,7 +56,7 @@ def example_model(seed: int) -> PhenotypeModel:
         cells = measure_phase(field.pixels, field.labels, PIXEL_SIZE_UM).merge(field.cells)
         tables.append(cells[cells["excluded"] == ""].assign(image=each.name))
     cells = LabelledCells.from_table(pd.concat(tables), PHASE_COLUMNS)
-    treatment = Treatment(pixel_size_um=PIXEL_SIZE_UM, grid_um=PIXEL_SIZE_UM)
+    treatment = Treatment(simulated=True, pixel_size_um=PIXEL_SIZE_UM, grid_um=PIXEL_SIZE_UM)
     return train_model(cells, Settings(seed=seed), treatment=treatment)
 
 

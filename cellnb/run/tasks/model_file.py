@@ -16,7 +16,7 @@ MODEL_FILE = "phenotype_model.json"
 MAX_BYTES = 200_000_000
 
 
-def treatment_of(measured: Measurements, images: set[str]) -> Treatment:
+def treatment_of(measured: Measurements, images: set[str], *, simulated: bool) -> Treatment:
     """Record how a study was segmented and measured; `images` are those with labelled cells.
 
     The network goes along even if it is the shipped one, so that an update changes no result.
@@ -31,6 +31,7 @@ def treatment_of(measured: Measurements, images: set[str]) -> Treatment:
         network = base64.b64encode(study.segmenter.model.content).decode()
     sizes = [field.pixel_size_um for field in study.fields if field.pixel_size_um]
     return Treatment(
+        simulated=simulated,
         unit="um" if sizes else "px",
         pixel_size_um=np.median(sizes) if sizes else None,
         grid_um=study.grid_um,

@@ -1,5 +1,6 @@
 import base64
 
+import numpy as np
 import pandas as pd
 import pytest
 import tifffile
@@ -11,6 +12,7 @@ from cellnb.phenotype.cultures import assess
 from cellnb.phenotype.model import Treatment
 from cellnb.phenotype.training import Settings, train_model
 from cellnb.run.tasks.assessment import new_cells, with_calls
+from cellnb.run.tasks.assessment_report import tell_model
 from cellnb.run.tasks.model_file import find_model, read_model, recorded_segmenter
 from cellnb.segment.model import load_model
 from tests.phenotype.small_study import inputs, small_field, write_study
@@ -82,6 +84,20 @@ def test_images_that_cannot_be_treated_alike_are_refused(check, tmp_path, change
     write_study(tmp_path, [8])
     with pytest.raises(InputError, match=message):
         check(**inputs(tmp_path) | change)
+
+
+def test_photos_without_any_cell_give_no_share(check, tmp_path):
+    write_study(tmp_path, [8], mask=np.zeros_like)
+    cells, assessment = check(**inputs(tmp_path))
+    assert cells.empty
+    assert assessment.shares.empty
+    assert list(assessment.samples["density"]) == [0]
+
+
+def test_a_simulated_model_is_flagged_on_other_data(start_step, model, tmp_path, capsys):
+    simulated = model.model_copy(update={"treatment": Treatment(simulated=True)})
+    tell_model(start_step("assess_culture", input_path=tmp_path), simulated)
+    assert "learnt from simulated cells" in capsys.readouterr().out
 
 
 def test_a_carried_network_is_checked_against_its_hash():

@@ -179,6 +179,14 @@ def test_a_table_that_cannot_be_used_says_why(gather, tmp_path, content, message
         gather(labels_path=tmp_path / "mine.csv")
 
 
+def test_a_study_without_cells_opens_an_empty_gallery(gather, tmp_path):
+    write_study(tmp_path, [0, 5], mask=np.zeros_like)
+    step, measured, labels = gather()
+    gallery = Gallery(start_sitting(step, measured, labels), CloseUps([], measured.cells))
+    gallery.buttons["1"].click()
+    assert "You have seen every cell" in gallery.status.value
+
+
 def test_a_mistyped_label_column_gets_a_suggestion(gather):
     with pytest.raises(InputError, match="Did you mean 'culture'"):
         gather(label_column="cultur")
