@@ -10,12 +10,7 @@ import cv2
 import numpy as np
 
 from cellnb.measure.features import IMAGES
-from cellnb.segment.preprocess import (
-    UNSHARP_AMOUNT,
-    UNSHARP_SIGMA_UM,
-    median_diffusion,
-    reconstructed_image,
-)
+from cellnb.segment.preprocess import reconstructed_image, sharpened
 
 _DARKEST, _BRIGHTEST = 0.15, 0.85  # which leaves sharpening room to overshoot
 _PAD_UM = 2.6
@@ -40,8 +35,7 @@ def cell_images(
         alone = np.full((height + 2 * pad, width + 2 * pad), mean, np.float32)
         np.copyto(alone[pad:-pad, pad:-pad], levelled[box], where=mask[box])
 
-        blurred = cv2.GaussianBlur(alone, (0, 0), UNSHARP_SIGMA_UM / pixel_um)
-        smooth = median_diffusion(np.clip(alone + UNSHARP_AMOUNT * (alone - blurred), 0, 1))
+        smooth = sharpened(alone, pixel_um)
         made = {"preprocessed": smooth}
         if "reconstructed" in images:
             made["reconstructed"] = reconstructed_image(smooth, pixel_size_um=pixel_um)

@@ -50,16 +50,18 @@ def median_diffusion(image: np.ndarray) -> np.ndarray:
     return image
 
 
+def sharpened(image: np.ndarray, pixel_size_um: float) -> np.ndarray:
+    """Apply the unsharp mask and median diffusion to an image that runs from 0 to 1."""
+    blurred = cv2.GaussianBlur(image, (0, 0), UNSHARP_SIGMA_UM / pixel_size_um)
+    return median_diffusion(np.clip(image + UNSHARP_AMOUNT * (image - blurred), 0, 1))
+
+
 def preprocessed_image(pixels: np.ndarray, *, pixel_size_um: float | None = None) -> np.ndarray:
     """Return a grey image after contrast adjustment, unsharp masking and median diffusion.
 
     Without a pixel size, filters have the width in pixels that they have at 0.87 µm per pixel.
     """
-    image = adjust_contrast(pixels)
-    blurred = cv2.GaussianBlur(
-        image, (0, 0), UNSHARP_SIGMA_UM / (pixel_size_um or WORKING_PIXEL_UM)
-    )
-    return median_diffusion(np.clip(image + UNSHARP_AMOUNT * (image - blurred), 0, 1))
+    return sharpened(adjust_contrast(pixels), pixel_size_um or WORKING_PIXEL_UM)
 
 
 def coarse_reconstruction(preprocessed: np.ndarray, pixel_size_um: float) -> np.ndarray:
