@@ -2,7 +2,7 @@ title: cellnb
 author: The cellnb developers
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [".venv", ".git", "_build", "notebooks", "tests", "results", "data/cache", "_run/extra"]
+exclude_patterns: [".*", "_build", "notebooks", "tests", "results", "data", "_run/extra"]
 
 # book/build.py has executed the notebooks, through papermill, before Sphinx sees them.
 execute:
@@ -19,8 +19,25 @@ launch_buttons:
 
 sphinx:
   recursive_update: true
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinxcontrib.katex]
   config:
+    # Jupyter Book's own list, less sphinx_thebe, which raises an error in the browser's console.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_togglebutton
+      - sphinxcontrib.bibtex
+      - sphinxcontrib.katex
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    html_context:
+      default_mode: light
     bibtex_reference_style: author_year
     default_role: code
     autodoc_typehints: none

@@ -52,3 +52,5 @@ parts:
       - file: book/model-card
       - file: book/figures/phenotypes
       - file: book/figures/performance
+        sections:
+          - file: book/figures/reading

@@ -98,7 +98,7 @@ def test_every_page_is_whole_at_desktop_and_phone_width(page, site):
         whole = (SITE / target).is_file() and (not anchor or (target, anchor) in anchors)
         if link.startswith(site) and not whole:
             page.problems.append(f"{name}: broken link {link}")
-    assert not page.problems
+    assert not page.problems, "\n".join(page.problems)
     assert {"reports/example-shapes.html", "reports/example-phase.html"} <= set(PAGES)
 
 

@@ -31,8 +31,23 @@ def visible_fits(
     for ax, (title, (points, svc)) in zip(axes, fits.items(), strict=True):
         flat = np.pad(points, [(0, 0), (0, 2 - points.shape[1])])
         for side, half in zip((pair.a, pair.b), np.split(flat, 2), strict=True):
-            ax.scatter(*half.T, s=12, color=colours[side.name], lw=0, label=wrapped(side.name))
-        ax.scatter(*flat[svc.support_].T, s=28, fc="none", ec=INK, lw=0.3, label="support vector")
+            ax.scatter(
+                half[:, 0],
+                half[:, 1],
+                s=12,
+                color=colours[side.name],
+                lw=0,
+                label=wrapped(side.name),
+            )
+        ax.scatter(
+            flat[svc.support_, 0],
+            flat[svc.support_, 1],
+            s=28,
+            fc="none",
+            ec=INK,
+            lw=0.3,
+            label="support vector",
+        )
         x, y = np.meshgrid([low[0], high[0]], [low[-1], high[-1]])
         corners = np.column_stack([x.ravel(), y.ravel()])[:, : points.shape[1]]
         scores = svc.decision_function(corners).reshape(2, 2)

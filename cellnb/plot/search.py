@@ -1,6 +1,7 @@
 """The filter and the search for three metrics."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ def filter_map(tested: pd.DataFrame, titles: Sequence[str]) -> Figure:
     ax.scatter(columns + 0.5, rows + 0.5, s=10, color=INK)
     ax.set_yticks(np.arange(len(order)) + 0.5, [metric_label(m, width=60) for m in order])
     names = [title.replace(" against ", " /\n") for title in titles]
-    turned = {"rotation": 40, "ha": "right"} if len(titles) > 2 else {}
+    turned: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(titles) > 2 else {}
     ax.set_xticks(np.arange(len(titles)) + 0.5, names, size=7.5, **turned)
     ax.invert_yaxis()
     ax.tick_params(length=0)
@@ -48,9 +49,11 @@ def ranking_plots(rankings: dict[str, pd.DataFrame], max_theta_deg: float) -> Fi
             ax.set_axis_off()
             continue
         stable = ranking["theta_deg"] < max_theta_deg
-        points = ranking[["theta_deg", "training_accuracy"]].to_numpy()
-        ax.scatter(*points.T, s=6, c=np.where(stable, COLOURS[0], "#BBBBBB"), linewidths=0)
-        ax.scatter(*points[stable][:1].T, s=130, marker="*", color=COLOURS[1], edgecolors=INK)
+        x, y = ranking["theta_deg"], ranking["training_accuracy"]
+        ax.scatter(x, y, s=6, c=np.where(stable, COLOURS[0], "#BBBBBB"), linewidths=0)
+        ax.scatter(
+            x[stable][:1], y[stable][:1], s=130, marker="*", color=COLOURS[1], edgecolors=INK
+        )
         ax.axvline(max_theta_deg, color=INK, linestyle=":", linewidth=1)
         ax.set(xlabel="wobble θ′ (°)", xlim=(0, None))
         ax.yaxis.set_major_formatter(_percent)
@@ -81,5 +84,5 @@ def size_curves(curves: pd.DataFrame, max_theta_deg: float) -> Figure:
     return figure
 
 
-def _percent(share: float, _position: int) -> str:
+def _percent(share: float, _position: float) -> str:
     return f"{100 * share:.4g}%"

@@ -8,6 +8,7 @@ from math import ceil
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colour-blind-safe set, then Tol's muted one.
 COLOURS = [
@@ -25,7 +26,7 @@ matplotlib.rcParams.update(
         "axes.titlesize": 9.5,
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "legend.frameon": False,
         "figure.dpi": 125,
     }

@@ -14,7 +14,7 @@ PHOTOGRAPH_PIXELS = 20_000  # a figure with this many image pixels is far smalle
 
 def figure_suffix(figure: "Figure") -> str:
     """Choose JPEG for micrographs and PNG for charts."""
-    pixels = sum(np.size(image.get_array()) for ax in figure.axes for image in ax.images)  # type: ignore[arg-type]
+    pixels = sum(np.prod(image.get_size()) for ax in figure.axes for image in ax.images)
     return ".jpg" if pixels > PHOTOGRAPH_PIXELS else ".png"
 
 
@@ -42,5 +42,5 @@ def _cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+        return f"{value:,.0f}" if 100 <= abs(float(value)) < 1e9 else f"{value:.3g}"
     return str(value)

@@ -46,8 +46,8 @@ def score_cells(classifier: Classifier, table: pd.DataFrame) -> pd.DataFrame:
         columns.optional_column(table, "day", "passage"),
     ]
     sample = pd.Series("", table.index, "str")
-    for name in filter(None, found):
-        sample = (sample + " / " + columns.merge_spellings(table[name])[0]).str.strip(" /")
+    for column in filter(None, found):
+        sample = (sample + " / " + columns.merge_spellings(table[column])[0]).str.strip(" /")
     names = [name for role in ("image", "label") if (name := columns.optional_column(table, role))]
     sample = sample.replace("", "all cells").rename("sample")
     return pd.concat([sample, table[names], cells], axis=1)[usable].reset_index(drop=True)

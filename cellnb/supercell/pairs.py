@@ -201,10 +201,10 @@ def _with_units(a: Group, b: Group, pooled: bool, study: Study, codes: dict[str,
         units, wells = codes[level], codes["well" if level == "replicate" else level]
         sides = [replace(side, units=units[side.rows], wells=wells[side.rows]) for side in (a, b)]
         found = [np.unique(side.units) for side in sides]
-        shared = np.intersect1d(*found)
+        shared = np.intersect1d(found[0], found[1])
         # Pooling by a factor that varies within wells puts the same units on both sides.
         paired = (study.paired and level == "replicate" and not pooled) or len(shared) > 0
-        unmatched = len(np.setxor1d(*found)) if paired else 0
+        unmatched = sum(map(len, found)) - 2 * len(shared) if paired else 0
         if (len(shared) if paired else min(map(len, found))) >= 2:
             first, second = (s.take(np.isin(s.units, shared)) if paired else s for s in sides)
             return Pair(first, second, study.metrics, level, paired, pooled, unmatched)

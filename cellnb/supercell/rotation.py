@@ -105,7 +105,7 @@ def rotation_test(a: NDArray, b: NDArray, *, paired: bool = False, seed: int = 0
     exceeded = rotations = 0
     while exceeded < ENOUGH_EXCEEDANCES and rotations < MOST_ROTATIONS:
         turned = random_directions(rng, BATCH, len(metrics), dimensions) @ metrics
-        exceeded += np.count_nonzero(evidence(turned) >= observed * (1 - 1e-9))
+        exceeded += int(np.sum(evidence(turned) >= observed * (1 - 1e-9)))
         rotations += BATCH
     return (exceeded + 1) / (rotations + 1)
 

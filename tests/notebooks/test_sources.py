@@ -20,7 +20,7 @@ def cells(name):
 
 
 def test_the_catalogue_lists_every_notebook():
-    assert {path.stem for path in FOLDER.glob("*.*")} == set(NOTEBOOKS)
+    assert {path.stem for path in [*FOLDER.glob("*.py"), *FOLDER.glob("*.ipynb")]} == set(NOTEBOOKS)
 
 
 @each_notebook

@@ -80,8 +80,10 @@ def current_classifiers(step: Step, study: Study, pairs: list[Pair]) -> dict[str
             step.uses(*(paths := [folder / file for file in files]))
             return {f"{c.a.name} against {c.b.name}": c for c in map(read_classifier, paths)}
     settings = settings_of(step)
-    task = {"tests": comparison.count_tests(pairs), "own_choices": own_choices(step, pairs)}
-    results = list(step.map(comparison.compare_pair, pairs, settings=settings, **task))
+    tests, chosen = comparison.count_tests(pairs), own_choices(step, pairs)
+    results = list(
+        step.map(comparison.compare_pair, pairs, settings=settings, tests=tests, own_choices=chosen)
+    )
     comparisons = comparison.comparison_table(results, settings)
     return build_classifiers(step, study, pairs, results, comparisons)
 
