@@ -129,6 +129,10 @@ def empty_fields() -> None:
     """Objects found where there is no cell."""
     noise = np.random.default_rng(0).normal(30_000, 300, (5, 1022, 1024))
     blank = [np.zeros((512, 512)), *noise, *map(_vignetted, noise), *(noise // 1000)]
+    for quality in (60, 75, 90):
+        levels = (noise[0] / 200).astype(np.uint8)
+        encoded = cv2.imencode(".jpg", levels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+        blank.append(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE))
     kinds = {
         "blank fields": blank,
         "simulated fields of 150 bits of debris": [

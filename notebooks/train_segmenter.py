@@ -32,7 +32,7 @@ mask_path = None  # Folder of your own masks or ROI sets, named like their image
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
 cell_diameter_px = None  # Width of a disc with a typical cell's area. None: the pixel size, or an estimate (px)
 segmenter_path = None  # A network that train_segmenter wrote. None: the shipped one
-training_steps = None  # Length of fine-tuning. None: 1600 steps, or 100 for the example
+training_steps = None  # Length of fine-tuning. None: 1500 steps, or 100 for the example
 all_cells_outlined = None  # Whether the training masks hold every cell. None: judge each field
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
@@ -48,7 +48,6 @@ step = start("train_segmenter", globals())
 p = step.parameters
 
 # %% tags=["hide-input"]
-import joblib
 import pandas as pd
 
 from cellnb.plot.phase_scores import plot_losses, plot_side_by_side
@@ -108,8 +107,8 @@ step.say(f"Learning from {sum(len(e.cells) for e in learn):,} cells, and holding
 if trainable:
     from cellnb.train.finetune import fine_tune
 
-    steps, threads = training.training_steps(step), joblib.effective_n_jobs(p.n_jobs)
-    after, losses = fine_tune(before, learn, steps=steps, seed=p.seed, threads=threads)
+    steps = training.training_steps(step)
+    after, losses = fine_tune(before, learn, steps=steps, seed=p.seed)
     step.show(plot_losses(losses), "loss", f"The error on training crops over {steps:,} steps.")
 
 # %% [markdown]

@@ -17,11 +17,13 @@ class Thresholds(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=
     """What counts as a cell. A model file carries the values that suit its weights.
 
     Pixels need a foreground logit above `foreground`, and cells `area` pixels at the working pixel
-    size. A cell's flows must be `flow` times as strong as the median cell's in its image: the
+    size. Paths that end within `reach` pixels of the maps are one cell.
+    A cell's flows must be `flow` times as strong as the median cell's in its image: the
     network is less sure of everything under unfamiliar optics, and should not then drop everything.
     """
 
     foreground: float = 0.0
+    reach: int = pydantic.Field(4, ge=1, le=32)
     flow: float = 0.7
     area: float = 150.0
 
@@ -31,8 +33,8 @@ def _grid(shape: tuple[int, ...]) -> np.ndarray:
     return np.dstack(np.meshgrid(*(np.arange(n, dtype=np.float32) for n in shape[::-1])))
 
 
-def _pieces(inside: np.ndarray, flows: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """Label the pixels by where their paths end.
+def _pieces(inside: np.ndarray, flows: np.ndarray, strength: np.ndarray, reach: int) -> np.ndarray:
+    """Label the pixels by where their paths end. Ends within `reach` pixels are one.
 
     Only the first steps are integrated. After them, a path goes on as the path of the pixel that
     it has reached, so each look-up doubles its length.
@@ -49,7 +51,7 @@ def _pieces(inside: np.ndarray, flows: np.ndarray, strength: np.ndarray) -> np.n
         reached = reached[reached]
     ends = np.zeros(inside.shape, np.uint8)
     ends.ravel()[reached[inside.ravel()]] = 1
-    _, sinks = cv2.connectedComponents(cv2.dilate(ends, np.ones((2, 2), np.uint8)))
+    _, sinks = cv2.connectedComponents(cv2.dilate(ends, np.ones((reach, reach), np.uint8)))
     return sinks.ravel()[reached].reshape(inside.shape) * inside
 
 
@@ -57,12 +59,12 @@ def coarse_cells(maps: np.ndarray, thresholds: Thresholds) -> tuple[np.ndarray, 
     """Return labels at the maps' resolution, and the strength of the flow at each pixel."""
     strength = cv2.magnitude(maps[RIGHT], maps[DOWN])
     inside = maps[FOREGROUND] > thresholds.foreground
-    cells = _pieces(inside, cv2.merge([maps[RIGHT], maps[DOWN]]), strength)
+    cells = _pieces(inside, cv2.merge([maps[RIGHT], maps[DOWN]]), strength, thresholds.reach)
     # Flows are weak at any outline, which must not count against thin cells.
     labels, inner = cells[inside], 1.001 - np.tanh(maps[BOUNDARY][inside] / 2)
     areas = 4 * np.bincount(labels, minlength=1)
     certainty = np.bincount(labels, inner * strength[inside], minlength=1)
-    certainty /= np.maximum(np.bincount(labels, inner, minlength=1), 1e-9)
+    certainty = certainty / np.maximum(np.bincount(labels, inner, minlength=1), 1e-9)
     large = areas >= thresholds.area
     typical = np.median(np.r_[certainty[large], [SURE] * SURE_CELLS])
     return cells * (large & (certainty >= thresholds.flow * typical))[cells], strength

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import cv2
 import numpy as np
 
 from cellnb.segment.flows import cells_from_maps, coarse_cells
@@ -13,6 +14,7 @@ TILE = 1536
 MARGIN = 288  # the network sees no further than this, so tiles agree with the whole image
 PROBE_ZOOMS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
 PROBE_SIDE = 1280
+NOISE_KURTOSIS, NOISE_PEAK_SDS, NOISE_LEAST_SIDE = 4.5, 7.0, 160
 
 
 def working_image(pixels: np.ndarray, pixel_size_um: float) -> np.ndarray:
@@ -34,10 +36,26 @@ def predict_maps(image: np.ndarray, model: Model, *, tile: int = TILE) -> np.nda
     return np.ascontiguousarray(maps[:, : image.shape[0] // 2, : image.shape[1] // 2])
 
 
+def is_bare_noise(image: np.ndarray) -> bool:
+    """Tell whether a working image's detail is Gaussian, as no field of cells is.
+
+    Standardised, the grain of a blank JPEG can pass for the texture of a confluent sheet. Even
+    such a sheet has outstanding edges and granules, and so twice the kurtosis of noise or more.
+    """
+    if min(image.shape) < NOISE_LEAST_SIDE:
+        return False
+    detail = cv2.GaussianBlur(image, (0, 0), 1.5) - cv2.blur(image, (27, 27))
+    power = np.square(detail[8:-8:2, 8:-8:2])
+    power /= max(float(power.mean()), 1e-12)
+    return bool(np.square(power).mean() < NOISE_KURTOSIS and power.max() < NOISE_PEAK_SDS**2)
+
+
 def segment_network(pixels: np.ndarray, pixel_size_um: float, model: Model) -> np.ndarray:
     """Return the labels of a float32 image."""
-    maps = predict_maps(working_image(pixels, pixel_size_um), model)
-    return cells_from_maps(maps, pixels.shape, model.thresholds)
+    image = working_image(pixels, pixel_size_um)
+    if is_bare_noise(image):
+        return np.zeros(pixels.shape, np.int32)
+    return cells_from_maps(predict_maps(image, model), pixels.shape, model.thresholds)
 
 
 def probe_diameter_px(pixels: np.ndarray, model: Model) -> float | None:
@@ -48,8 +66,10 @@ def probe_diameter_px(pixels: np.ndarray, model: Model) -> float | None:
             continue
         reach = round(PROBE_SIDE / zoom / 2)
         centre = pixels[tuple(np.s_[max(n // 2 - reach, 0) : n // 2 + reach] for n in pixels.shape)]
-        maps = predict_maps(working_image(centre, zoom * WORKING_PIXEL_UM), model)
-        cells, strength = coarse_cells(maps, model.thresholds)
+        image = working_image(centre, zoom * WORKING_PIXEL_UM)
+        if is_bare_noise(image):
+            continue
+        cells, strength = coarse_cells(predict_maps(image, model), model.thresholds)
         # The fourth power lets few clear cells outweigh many doubtful ones.
         clarity = float(np.mean((cells > 0) * np.minimum(strength, 1) ** 4))
         if clarity > best:

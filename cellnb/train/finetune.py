@@ -11,11 +11,12 @@ from cellnb.train import collages, nuisances
 from cellnb.train.crops import Source
 from cellnb.train.examples import Example
 from cellnb.train.fit import Trainer
+from cellnb.train.outlined import zoomed
 from cellnb.train.thresholds import choose_thresholds
 from cellnb.train.unet import TorchNetwork, Weights, from_onnx, to_onnx
 
 RATE = 2e-3
-THRESHOLD_FIELDS = 4
+THRESHOLD_FIELDS = 3
 
 
 def as_model(weights: Weights, start: Thresholds, examples: Sequence[Example]) -> Model:
@@ -25,7 +26,7 @@ def as_model(weights: Weights, start: Thresholds, examples: Sequence[Example]) -
 
 
 def fine_tune(
-    model: Model, examples: Sequence[Example], *, steps: int, seed: int, threads: int = 1
+    model: Model, examples: Sequence[Example], *, steps: int, seed: int
 ) -> tuple[Model, list[float]]:
     """Return the model after `steps` steps on `examples`, and the loss of each step.
 
@@ -34,11 +35,13 @@ def fine_tune(
     rng = np.random.default_rng(seed)
     empty = [make(rng) for make in [collages.empty_dish, nuisances.blank] * 8]
     sources = [
-        Source(examples, 0.96, zoom=(0.8, 1.25), foreign=0.0),
+        Source(examples, 0.96, zoom=(0.7, 1.6), foreign=0.25),
         Source(empty, 0.04, zoom=(0.8, 1.25), foreign=0.3),
     ]
-    torch.set_num_threads(threads)
+    torch.set_num_threads(1)  # more would change the result, and stall on a busy computer
     network = TorchNetwork(from_onnx(model.content), seed=seed)
     trainer = Trainer(network, rate=RATE)
     losses = [trainer.advance(sources, steps=steps, seed=seed) for _ in range(steps)]
-    return as_model(network.weights(), model.thresholds, examples[:THRESHOLD_FIELDS]), losses
+    # Thresholds must also suit cells of other sizes than those that happened to be outlined.
+    varied = [zoomed(e, zoom) for e in examples[:THRESHOLD_FIELDS] for zoom in (0.9, 1.35)]
+    return as_model(network.weights(), model.thresholds, varied), losses

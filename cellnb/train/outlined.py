@@ -9,12 +9,13 @@ from cellnb.errors import InputError
 from cellnb.segment.flows import FOREGROUND, cells_from_maps
 from cellnb.segment.model import Model
 from cellnb.segment.network import predict_maps, working_image
+from cellnb.segment.normalise import WORKING_PIXEL_UM
 from cellnb.segment.preprocess import disc
 from cellnb.segment.scoring import frame_labels
 from cellnb.train.examples import UNKNOWN, Example
 
 PARTLY_OUTLINED_SHARE = 0.35  # of a field's cells, seen by the network and outlined by nobody
-STEPS = 1600  # of fine-tuning, unless the user says otherwise
+STEPS = 1500  # of fine-tuning, unless the user says otherwise
 HELD_SHARE = 0.2
 LEAST_GROUPS_TO_HOLD_ONE = 5
 LEAST_CELLS = 10
@@ -30,6 +31,13 @@ def make_example(pixels: np.ndarray, labels: np.ndarray, pixel_size_um: float) -
     return Example(
         image, cv2.resize(numbered.astype(np.int16), image.shape[::-1], interpolation=exact)
     )
+
+
+def zoomed(example: Example, zoom: float) -> Example:
+    """Return an example whose cells are `zoom` times as wide."""
+    image = working_image(example.image, zoom * WORKING_PIXEL_UM)
+    exact = cv2.INTER_NEAREST_EXACT
+    return Example(image, cv2.resize(example.labels, image.shape[::-1], interpolation=exact))
 
 
 def count_not_outlined(example: Example, model: Model) -> int:

@@ -11,9 +11,10 @@ from cellnb.segment.network import predict_maps
 from cellnb.segment.scoring import score
 from cellnb.train.examples import UNKNOWN, Example
 
-CHOICES = {
-    "flow": (0.5, 0.6, 0.65, 0.7, 0.75, 0.8),
-    "area": (60.0, 100.0, 150.0, 220.0, 300.0),
+CHOICES: dict[str, tuple[float, ...]] = {
+    "flow": (0.6, 0.7, 0.75, 0.8, 0.85, 0.9),
+    "reach": (2, 4, 6),
+    "area": (80.0, 150.0, 220.0, 300.0),
     "foreground": (-0.8, -0.4, 0.0, 0.4),
 }
 LEAST_GAIN = 0.002
