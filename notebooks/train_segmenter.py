@@ -60,7 +60,7 @@ from cellnb.train.thresholds import evaluate
 # %% [markdown]
 # ## What the network gets wrong
 #
-# The example is simulated: three fields from a microscope with a *negative* phase ring, which shows
+# The example is simulated: five fields from a microscope with a *negative* phase ring, which shows
 # bright cells in dark halos. The shipped network learnt from the opposite. Each field comes with a
 # mask, as yours would after you had corrected it.
 

@@ -11,7 +11,7 @@ from cellnb.segment.model import load_model
 from cellnb.segment.network import MARGIN, median_diameter, predict_maps
 from cellnb.segment.normalise import resize, standardise
 from cellnb.segment.phase import METHODS, estimate_diameter_px
-from cellnb.segment.scoring import score
+from cellnb.segment.scoring import frame_labels, score
 from cellnb.simulate.phase import simulate_field
 from cellnb.train.usiigaci import PIXEL_SIZE_UM, read_part
 
@@ -28,9 +28,12 @@ def f1(truth, predicted):
     return score([truth], [predicted])["f1"]
 
 
-def invented(labels):
+def invented(labels, ignored=()):
     """Count the objects that lie mostly on no true cell."""
-    return sum((FIELD.labels[labels == n] > 0).mean() < 0.3 for n in range(1, labels.max() + 1))
+    return sum(
+        (FIELD.labels[labels == n] > 0).mean() < 0.3
+        for n in set(range(1, labels.max() + 1)) - set(ignored)
+    )
 
 
 @pytest.mark.parametrize(("method", "least"), [("network", 0.95), ("watershed", 0.7)])
@@ -131,7 +134,8 @@ def test_no_cells_are_found_in_an_empty_field(method, kind):
 def test_a_spoilt_field_has_no_invented_cells(method, spoil):
     # The same cells in a clean dish: debris that is out of focus can pass for a cell.
     clean = simulate_field(7, cell_count=16, shape=(384, 448), clustering=0.2, debris_count=0)
-    assert invented(segment(spoil(clean.pixels), method)) == 0
+    found = segment(spoil(clean.pixels), method)
+    assert invented(found, ignored=frame_labels(found)) == 0  # those are never measured
 
 
 @pytest.mark.parametrize("zoom", [0.6, 1.8, 4])

@@ -25,7 +25,7 @@ from cellnb.train import outlined
 from cellnb.train.examples import Example
 from cellnb.train.thresholds import predict_cells
 
-EXAMPLE_FIELDS = 3
+EXAMPLE_FIELDS = 5
 EXAMPLE_STEPS = 100
 MAX_FIELDS = 200  # all are held in memory
 REJECTED_FILE = "rejected.onnx"
