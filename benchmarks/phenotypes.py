@@ -22,7 +22,7 @@ from cellnb.phenotype.roc import auc, empirical_auc, fit_binormal
 from cellnb.phenotype.shares import corrected_shares
 from cellnb.phenotype.training import Settings, train_model
 from cellnb.phenotype.validation import VOTE, cross_validate, performance
-from cellnb.run.tasks.classification import interval_column, with_interval
+from cellnb.run.tasks.phenotype.classification import interval_column, with_interval
 from cellnb.segment.phase import segment_phase
 from cellnb.simulate.phase import CLASSES, simulate_field
 from cellnb.simulate.phenotypes import TABLE_FEATURES, simulate_table

@@ -34,7 +34,7 @@ output_dir = "results"  # Folder for the results and report.html
 model_path = None  # A saved model, or the output_dir that holds it. None: the one in input_path
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
@@ -53,19 +53,19 @@ p = step.parameters
 from cellnb.phenotype.cultures import assess
 from cellnb.plot.boundaries import sample_calls
 from cellnb.plot.cultures import call_pictures, share_plot, trend_plot
-from cellnb.run.tasks import assessment_report as tell
-from cellnb.run.tasks.assessment import (
+from cellnb.run.tasks.phenotype import assessment_report as tell
+from cellnb.run.tasks.phenotype.assessment import (
     example_model,
     new_cells,
     out_of_focus,
     save_overlays,
     with_calls,
 )
-from cellnb.run.tasks.classifiers import find_classifier, read_classifier
-from cellnb.run.tasks.model_file import find_model, read_model
-from cellnb.run.tasks.phenotype_example import true_shares
+from cellnb.run.tasks.phenotype.example import true_shares
+from cellnb.run.tasks.phenotype.model_file import find_model, read_model
 from cellnb.run.tasks.quality import report_quality
-from cellnb.run.tasks.shape_assessment import new_shape_cells, tell_calls
+from cellnb.run.tasks.shape.assessment import new_shape_cells, tell_calls
+from cellnb.run.tasks.shape.classifiers import find_classifier, read_classifier
 from cellnb.supercell.assessment import assess_samples, score_cells
 
 # %% [markdown]

@@ -55,6 +55,10 @@ p = step.parameters
 
 # %% tags=["hide-input"]
 import pandas as pd
+from cellnb.run.tasks.close_ups import CloseUps
+from cellnb.run.tasks.labels import gather_labels
+from cellnb.run.tasks.measuring import Measurements, open_study
+from cellnb.run.tasks.model_file import save_model, treatment_of
 
 from cellnb.measure.cell_images import cell_images
 from cellnb.phenotype import raters, validation
@@ -64,10 +68,6 @@ from cellnb.plot import phenotypes as plot
 from cellnb.plot.single_cells import cell_rows
 from cellnb.plot.style import colours_for
 from cellnb.run.tasks import classification as tell
-from cellnb.run.tasks.close_ups import CloseUps
-from cellnb.run.tasks.labels import gather_labels
-from cellnb.run.tasks.measuring import Measurements, open_study
-from cellnb.run.tasks.model_file import save_model, treatment_of
 
 # %% [markdown]
 # ## Labelled cells, and a culture set aside

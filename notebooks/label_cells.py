@@ -52,14 +52,15 @@ step = start("label_cells", globals())
 p = step.parameters
 
 # %% tags=["hide-input"]
-from cellnb.phenotype.raters import UNCERTAIN
-from cellnb.plot.single_cells import cell_rows
-from cellnb.plot.style import colours_for
 from cellnb.run.tasks.close_ups import CloseUps, some_cells
 from cellnb.run.tasks.gallery import show_gallery, write_launcher
 from cellnb.run.tasks.labelling import start_sitting
 from cellnb.run.tasks.labels import gather_labels, tell_labels
 from cellnb.run.tasks.measuring import Measurements, hand_over, open_study
+
+from cellnb.phenotype.raters import UNCERTAIN
+from cellnb.plot.single_cells import cell_rows
+from cellnb.plot.style import colours_for
 
 # %% [markdown]
 # ## The cells

@@ -32,7 +32,7 @@ output_dir = "results"  # Folder for the results and report.html
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
 smoothing_um = 1.0  # Smaller features do not count as curvature, protrusions or branches (µm)
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 condition_column = None  # Column that names each cell's condition. None: one that is plainly named so
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
@@ -56,9 +56,9 @@ from cellnb.measure.metrics import SHAPE_METRICS
 from cellnb.measure.shapes import measure_shapes
 from cellnb.plot.anatomy import Specimen, plot_branches, plot_curvature
 from cellnb.plot.metrics import plot_by_condition, plot_correlations
-from cellnb.run.tasks import shapes as study
 from cellnb.run.tasks.exclusions import mark_excluded
 from cellnb.run.tasks.quality import report_counts, report_quality
+from cellnb.run.tasks.shape import measuring as study
 from cellnb.simulate.cell_shapes import Build, draw_cell
 from cellnb.simulate.geometry import as_mask, ellipse, rectangle, star, turned
 

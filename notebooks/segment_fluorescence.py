@@ -30,7 +30,7 @@
 input_path = None  # Your data, or an earlier output_dir. None: the simulated example
 output_dir = "results"  # Folder for the results and report.html
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 condition_column = None  # Column that names each cell's condition. None: one that is plainly named so
 replicate_column = None  # Column that names the well, donor or mouse. None: one that is plainly named so
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
@@ -64,11 +64,11 @@ from dataclasses import replace
 from cellnb.measure.curves import perimeter, signed_area
 from cellnb.measure.shapes import ASSUMED_PIXEL_UM
 from cellnb.plot.snake_stages import Shown, plot_flow, plot_found, plot_regions, plot_snakes
-from cellnb.run.tasks import fluorescence as study
-from cellnb.run.tasks.actin_example import write_example
 from cellnb.run.tasks.exclusions import mark_excluded
 from cellnb.run.tasks.fields import find_fields
 from cellnb.run.tasks.quality import report_quality
+from cellnb.run.tasks.shape import outlining as study
+from cellnb.run.tasks.shape.example import write_example
 from cellnb.segment.fluorescence import flattened, grain_of, outline_objects
 from cellnb.segment.regions import cellness, find_regions
 from cellnb.segment.snake import convex_hull, edge_map, fit_snake, gradient_vector_flow, spaced

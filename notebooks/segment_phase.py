@@ -36,7 +36,7 @@ cell_diameter_px = None  # Width of a disc with a typical cell's area. None: the
 segmenter_path = None  # A network that train_segmenter wrote. None: the shipped one
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
 true_classes_path = None  # Table of the true cells' image, label and class, to score each class apart
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 condition_column = None  # Column that names each cell's condition. None: one that is plainly named so
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
@@ -55,12 +55,12 @@ p = step.parameters
 # %% tags=["hide-input"]
 from cellnb.plot.phase_scores import Segmented, plot_paired_scores, plot_side_by_side
 from cellnb.plot.phase_stages import plot_maps, plot_markers, plot_regions
-from cellnb.run.tasks import phase_report as tell
 from cellnb.run.tasks.exclusions import mark_excluded
 from cellnb.run.tasks.fields import find_fields
-from cellnb.run.tasks.phase import LEVELS, choose_segmenter
-from cellnb.run.tasks.phase_example import TRUE_CELLS, write_example
-from cellnb.run.tasks.phase_study import segment_study
+from cellnb.run.tasks.phase import report as tell
+from cellnb.run.tasks.phase.example import TRUE_CELLS, write_example
+from cellnb.run.tasks.phase.segmenter import LEVELS, choose_segmenter
+from cellnb.run.tasks.phase.study import segment_study
 from cellnb.run.tasks.quality import report_quality
 from cellnb.segment import flows, network, watershed
 from cellnb.segment.edges import DENSE

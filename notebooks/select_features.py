@@ -52,12 +52,12 @@ scheduler = None  # Address of a Dask scheduler. None: this machine
 
 # %% tags=["hide-input"]
 import pandas as pd
+from cellnb.run.tasks.classifiers import flattened
+from cellnb.run.tasks.comparison import open_study, settings_of
 
 from cellnb.plot import groups, search, verdict
 from cellnb.run.step import start
 from cellnb.run.tasks import comparison_report as tell
-from cellnb.run.tasks.classifiers import flattened
-from cellnb.run.tasks.comparison import open_study, settings_of
 from cellnb.supercell import filtering, per_pair
 
 step = start("select_features", globals())

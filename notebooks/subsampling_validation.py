@@ -57,12 +57,12 @@ scheduler = None  # Address of a Dask scheduler. None: this machine
 
 # %% tags=["hide-input"]
 import pandas as pd
+from cellnb.run.tasks.classifiers import current_classifiers, flattened
+from cellnb.run.tasks.comparison import open_study, settings_of
 
 from cellnb.plot import sample_size
 from cellnb.run.step import start
 from cellnb.run.tasks import comparison_report as tell
-from cellnb.run.tasks.classifiers import current_classifiers, flattened
-from cellnb.run.tasks.comparison import open_study, settings_of
 from cellnb.supercell import per_pair, subsampling
 
 step = start("subsampling_validation", globals())

@@ -55,12 +55,6 @@ scheduler = None  # Address of a Dask scheduler. None: this machine
 from dataclasses import replace
 
 import numpy as np
-from sklearn.svm import SVC
-
-from cellnb.plot import boundaries, groups, verdict
-from cellnb.run.step import start
-from cellnb.run.tasks import classifiers as stored
-from cellnb.run.tasks import comparison_report as tell
 from cellnb.run.tasks.comparison import (
     cell_outlines,
     open_study,
@@ -68,6 +62,12 @@ from cellnb.run.tasks.comparison import (
     own_choices,
     settings_of,
 )
+from sklearn.svm import SVC
+
+from cellnb.plot import boundaries, groups, verdict
+from cellnb.run.step import start
+from cellnb.run.tasks import classifiers as stored
+from cellnb.run.tasks import comparison_report as tell
 from cellnb.supercell import comparison, per_pair, sampling, wording
 from cellnb.supercell.classifier import canonical_cells
 

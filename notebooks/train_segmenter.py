@@ -51,7 +51,7 @@ p = step.parameters
 import pandas as pd
 
 from cellnb.plot.phase_scores import plot_losses, plot_side_by_side
-from cellnb.run.tasks import phase_training as training
+from cellnb.run.tasks.phase import training
 from cellnb.segment.model import load_model
 from cellnb.segment.normalise import WORKING_PIXEL_UM
 from cellnb.train.outlined import hold_aside

@@ -1,6 +1,5 @@
 """A field: one scene of one file at one time, with what is known about its sample."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -51,12 +50,6 @@ class Field:
     def group(self) -> str:
         """A key shared by fields that show the same cells. Keep them on one side of any split."""
         return self.factors.get("field_group") or self.name
-
-
-def file_sha256(path: Path) -> str:
-    """Return the SHA-256 of a file's bytes."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_plane(field: Field) -> np.ndarray:

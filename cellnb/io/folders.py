@@ -9,7 +9,7 @@ from natsort import natsort_keygen, ns
 
 from cellnb.errors import InputError
 
-OUTPUT_MARK = ".cellnb"  # the folder by which an earlier output_dir is known
+PRIVATE = ".cellnb"  # the folder by which an earlier output_dir is known
 MASK_FOLDERS = {"mask", "masks", "labels", "rois"}
 _IMAGE_FOLDERS = {"image", "images"}
 _LITTER = (".", "~$", "__MACOSX", "$RECYCLE.BIN", "@eaDir", "System Volume Information")
@@ -25,7 +25,7 @@ def list_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     found, seen = [], set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         here = Path(parent)
-        if here.resolve() in seen or (OUTPUT_MARK in folders and here != folder):
+        if here.resolve() in seen or (PRIVATE in folders and here != folder):
             folders.clear()
             continue
         seen.add(here.resolve())

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from cellnb.errors import InputError
-from cellnb.io.folders import OUTPUT_MARK, list_files
+from cellnb.io.folders import PRIVATE, list_files
 from cellnb.io.images import IMAGE_FORMATS
 from cellnb.io.listing import images_and_masks, sheet_in
 from cellnb.io.outlines import holds_outlines, outline_files
@@ -42,7 +42,7 @@ def input_kind(path: str | Path) -> Kind:
 
 
 def _folder_kind(folder: Path) -> Kind:
-    if (folder / OUTPUT_MARK).is_dir():
+    if (folder / PRIVATE).is_dir():
         return "run"
     if sheet := sheet_in(folder):
         return input_kind(sheet)

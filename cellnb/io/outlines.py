@@ -9,8 +9,8 @@ import pandas as pd
 
 from cellnb.errors import InputError
 from cellnb.io.columns import as_text, merge_spellings, optional_column
-from cellnb.io.fields import file_sha256
 from cellnb.io.folders import folder_factors, list_files
+from cellnb.io.hashing import file_sha256
 from cellnb.io.headers import describes_sample
 from cellnb.io.listing import list_study
 from cellnb.io.naming import safe_name

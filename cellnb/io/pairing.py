@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cellnb.errors import InputError
-from cellnb.io.fields import Field, Source, file_sha256
+from cellnb.io.fields import Field, Source
 from cellnb.io.folders import MASK_FOLDERS, design_folders, list_files
+from cellnb.io.hashing import file_sha256
 from cellnb.io.images import IMAGE_FORMATS
 from cellnb.io.rois import ROI_SUFFIXES
 

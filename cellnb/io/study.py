@@ -15,8 +15,9 @@ from cellnb.errors import InputError
 from cellnb.io import channels
 from cellnb.io.calibration import calibrate
 from cellnb.io.columns import merge_spellings
-from cellnb.io.fields import GREY, Field, Source, file_sha256
+from cellnb.io.fields import GREY, Field, Source
 from cellnb.io.folders import list_files
+from cellnb.io.hashing import file_sha256
 from cellnb.io.images import IMAGE_FORMATS, check_scene, read_scenes
 from cellnb.io.listing import Entry, Listing, choose_channel_files, list_study
 from cellnb.io.naming import field_names

@@ -15,7 +15,7 @@ import pandas as pd
 
 import cellnb
 from cellnb.io.atomic import atomic_path
-from cellnb.run.ledger import file_hash
+from cellnb.io.hashing import file_sha256
 
 Result = dict[str, Any]  # each value is an array, a DataFrame, or anything that JSON holds
 
@@ -29,7 +29,7 @@ def _code_hash() -> str:
 def task_key(task: Callable[..., Result], settings: Mapping[str, Any]) -> str:
     """Identify a task by its name, its settings and this version's code; a file, by its content."""
     by_content = {
-        name: file_hash(value) if isinstance(value, Path) and value.is_file() else value
+        name: file_sha256(value) if isinstance(value, Path) and value.is_file() else value
         for name, value in settings.items()
     }
     return str(joblib.hash((task.__module__, task.__qualname__, _code_hash(), by_content)))

@@ -13,8 +13,9 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
 from cellnb.errors import InputError, NotebookError
+from cellnb.io.folders import PRIVATE
 from cellnb.run import lock
-from cellnb.run.ledger import PRIVATE, Ledger
+from cellnb.run.ledger import Ledger
 from cellnb.run.parameters.cells import assigned_names
 from cellnb.run.sections import Section, read_section
 

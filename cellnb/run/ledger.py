@@ -1,20 +1,13 @@
 """Writing files so that none is half-written and none of the user's is lost."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from cellnb.io.atomic import atomic_path
-
-PRIVATE = ".cellnb"  # in an output_dir: the lock, the ledgers and the cache
-
-
-def file_hash(path: Path) -> str:
-    """Return a file's SHA-256."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+from cellnb.io.folders import PRIVATE
+from cellnb.io.hashing import file_sha256
 
 
 class Ledger:
@@ -31,10 +24,15 @@ class Ledger:
         lines = record.read_text("utf-8", "replace").splitlines() if record.exists() else []
         self._ours = {(line[65:], line[:64]) for line in lines if line}
 
+    @classmethod
+    def of(cls, folder: Path) -> "Ledger":
+        """Open the ledger of a notebook's folder in an output_dir."""
+        return cls(folder, folder.parent / PRIVATE / f"{folder.name}.ledger")
+
     def edited(self, relative: str) -> bool:
         """Tell whether the file exists and is not as this ledger wrote it."""
         path = self.folder / relative
-        return path.is_file() and (relative, file_hash(path)) not in self._ours
+        return path.is_file() and (relative, file_sha256(path)) not in self._ours
 
     @contextmanager
     def writing(self, relative: str) -> Iterator[Path]:
@@ -43,8 +41,8 @@ class Ledger:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as draft:
             yield draft
-            digest = file_hash(draft)
-            if self.edited(relative) and file_hash(path) != digest:
+            digest = file_sha256(draft)
+            if self.edited(relative) and file_sha256(path) != digest:
                 spare = (path.with_stem(f"{path.stem}.yours-{n}") for n in count(1))
                 path.rename(next(other for other in spare if not other.exists()))
             # On record before it is in place, so that a killed run's file is still known as ours.

@@ -10,8 +10,9 @@ from pathlib import Path
 import jinja2
 
 import cellnb
+from cellnb.io.folders import PRIVATE
 from cellnb.run.catalogue import LEADING_ANSWERS, NOTEBOOKS, WORKFLOWS
-from cellnb.run.ledger import PRIVATE, Ledger
+from cellnb.run.ledger import Ledger
 from cellnb.run.sections import (
     SECTION_FILE,
     SIMULATED,

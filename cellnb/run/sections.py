@@ -6,8 +6,9 @@ from typing import Any, Literal
 import pydantic
 
 from cellnb.errors import InputError
+from cellnb.io.folders import PRIVATE
+from cellnb.io.hashing import file_sha256
 from cellnb.run.catalogue import NOTEBOOKS
-from cellnb.run.ledger import PRIVATE, file_hash
 
 SECTION_FILE = "section.json"
 SIMULATED = "simulated example"
@@ -71,7 +72,7 @@ def current_sections(output_dir: Path) -> dict[str, Section]:
             if name.split("/")[0] in NOTEBOOKS
         }
         if section.builds_on.items() <= digests.items() and all(
-            path.is_file() and file_hash(path) == digest for path, digest in local.items()
+            path.is_file() and file_sha256(path) == digest for path, digest in local.items()
         ):
             current[notebook] = section
     return current

@@ -15,12 +15,14 @@ from tqdm import tqdm
 
 from cellnb.errors import InputError
 from cellnb.io.atomic import atomic_path
+from cellnb.io.folders import PRIVATE
+from cellnb.io.hashing import file_sha256
 from cellnb.io.tables import write_table
 from cellnb.parallel import parallel_map
 from cellnb.run import blocks, cache, lock, report
 from cellnb.run.catalogue import NOTEBOOKS
 from cellnb.run.display import show_block
-from cellnb.run.ledger import PRIVATE, Ledger, file_hash
+from cellnb.run.ledger import Ledger
 from cellnb.run.parameters.cells import declared_and_injected
 from cellnb.run.parameters.model import Parameters, validate
 from cellnb.run.sections import (
@@ -78,9 +80,8 @@ class Step:
         self.parameters = parameters
         self.folder = parameters.output_dir / notebook
         lock.acquire(parameters.output_dir)
-        private = parameters.output_dir / PRIVATE
-        self._ledger = Ledger(self.folder, private / f"{notebook}.ledger")
-        self._cache = cache.Cache(private / "cache" / notebook)
+        self._ledger = Ledger.of(self.folder)
+        self._cache = cache.Cache(parameters.output_dir / PRIVATE / "cache" / notebook)
         self._before = before
         self._built_on: dict[str, Section] = {}
         self._inputs: dict[str, str] = {}
@@ -124,7 +125,7 @@ class Step:
         for path in paths:
             name = path.resolve()
             name = name.relative_to(output_dir) if name.is_relative_to(output_dir) else name
-            self._inputs[name.as_posix()] = sha256 or file_hash(path)
+            self._inputs[name.as_posix()] = sha256 or file_sha256(path)
 
     # What it computes
 

@@ -51,7 +51,7 @@ def describe(plan: Plan) -> list[str]:
     names = [path.stem for path in plan.notebooks]
     on_cultures = list(NOTEBOOKS).index(names[0]) >= list(NOTEBOOKS).index("segment_phase")
     if on_cultures:
-        from cellnb.run.tasks.phase import LEVELS
+        from cellnb.run.tasks.phase.segmenter import LEVELS
 
         lines = describe_input(plan.parameters, levels=LEVELS)
     else:
@@ -98,7 +98,7 @@ def _declared(notebooks: list[Path]) -> list[str]:
 def _measuring_for(model_path: Path, path: Path) -> tuple[list[str], dict[str, Any]]:
     """Name the notebooks and settings that turn an input into cells for a shape classifier."""
     from cellnb.io.kinds import input_kind
-    from cellnb.run.tasks.classifiers import find_classifier, read_classifier
+    from cellnb.run.tasks.shape.classifiers import find_classifier, read_classifier
 
     if (found := find_classifier(model_path)) is None:
         return [], {}

@@ -20,7 +20,7 @@ def anova(groups: Sequence[NDArray]) -> tuple[NDArray, NDArray, NDArray]:
     between = counts @ (means - grand) ** 2 / between_df
     within = sum(len(group) * group.var(axis=0) for group in groups) / within_df
     f = between / (within + (1e-12 * grand) ** 2 + 1e-300)
-    return f, special.fdtrc(between_df, within_df, f), within
+    return f, special.fdtrc(between_df, within_df, f), np.asarray(within)
 
 
 def tukey(

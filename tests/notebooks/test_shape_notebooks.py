@@ -9,9 +9,9 @@ from cellnb.io.outlines import outline_table, read_outlines
 from cellnb.measure.metrics import SHAPE_METRICS
 from cellnb.measure.shapes import AT_FRAME
 from cellnb.measure.tracing import labels_from, outlines_of
-from cellnb.run.tasks import fluorescence
-from cellnb.run.tasks import shapes as study
 from cellnb.run.tasks.fields import find_fields
+from cellnb.run.tasks.shape import measuring as study
+from cellnb.run.tasks.shape import outlining as fluorescence
 from cellnb.simulate.actin import PIXEL_SIZE_UM, example_plan, render
 from cellnb.simulate.geometry import ellipse, star
 from tests.lab import save

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from cellnb.run.tasks.measuring import Measurements, open_study
+from cellnb.run.tasks.phenotype.measuring import Measurements, open_study
 from cellnb.simulate.phase import simulate_field
 
 

@@ -1,9 +1,11 @@
 import json
 import subprocess
 import sys
+import time
 
 import nbformat
 import pandas as pd
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -11,7 +13,7 @@ import cellnb
 from cellnb.run.catalogue import notebook_folder
 from cellnb.run.command import main
 from cellnb.run.study_file import read_study
-from cellnb.run.tasks.classifiers import read_classifier
+from cellnb.run.tasks.shape.classifiers import read_classifier
 from tests.lab import write_actin, write_cells
 
 QUICK = ["-p", "repeats", "10", "-p", "subsampling_repeats", "10", "-p", "largest_supercell", "5"]
@@ -187,3 +189,25 @@ def test_help_comes_from_the_declaration_and_imports_nothing_heavy():
         "import sys, cellnb.run.command; print({'numpy', 'pandas', 'pydantic'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_killed_run_resumes_and_ends_with_the_same_files(tmp_path):
+    images = write_actin(tmp_path / "images")
+    words = ["run", "segment_fluorescence", "-p", "input_path", images, "-p", "n_jobs", "1"]
+    killed, whole = tmp_path / "killed", tmp_path / "whole"
+    first = psutil.Popen([sys.executable, "-m", "cellnb", *words, "-p", "output_dir", killed])
+    while first.poll() is None and not list(killed.glob("*/masks/*.tif")):
+        time.sleep(0.01)
+    for process in (*first.children(recursive=True), first):
+        process.kill()
+    first.wait()
+    assert not list(killed.glob("*/section.json"))
+    assert command(*words, "-p", "output_dir", killed).exit_code == 0
+    assert run("segment_fluorescence", images, whole).exit_code == 0
+
+    def results(folder):
+        files = (path for path in folder.glob("segment_*/**/*") if path.suffix in (".csv", ".tif"))
+        return {path.relative_to(folder): path.read_bytes() for path in files}
+
+    assert results(killed) == results(whole)
+    assert len(results(whole)) > 12

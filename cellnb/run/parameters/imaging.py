@@ -12,7 +12,8 @@ class Imaging(Group):
     """Reading images."""
 
     folder_levels: Names | None = declare(
-        None, "What the subfolders stand for, outermost first. None: condition, replicate"
+        None,
+        "What the subfolders stand for. None: condition, replicate; for cultures, culture, day",
     )
     channel: str | None = declare(
         None, "Channel that shows the cells, by name or number from 1. None: the only likely one"

@@ -11,7 +11,8 @@ import pandas as pd
 
 from cellnb.errors import InputError
 from cellnb.io.field_table import fields_table, read_fields_table, table_fields
-from cellnb.io.fields import Field, Source, file_sha256, read_nuclei, read_plane
+from cellnb.io.fields import Field, Source, read_nuclei, read_plane
+from cellnb.io.hashing import file_sha256
 from cellnb.io.masks import read_field_mask
 from cellnb.io.pairing import pair_masks
 from cellnb.io.study import DEFAULT_LEVELS

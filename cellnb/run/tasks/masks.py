@@ -9,10 +9,11 @@ import pandas as pd
 
 from cellnb.errors import InputError
 from cellnb.io.field_table import read_fields_table
-from cellnb.io.fields import Field, Source, file_sha256
+from cellnb.io.fields import Field, Source
+from cellnb.io.hashing import file_sha256
 from cellnb.io.masks import read_field_mask, write_mask, write_roi_zip
 from cellnb.io.wording import some_of
-from cellnb.run.ledger import PRIVATE, Ledger
+from cellnb.run.ledger import Ledger
 from cellnb.run.step import Step
 
 
@@ -41,7 +42,7 @@ def save_mask(step: Step, field: Field, labels: np.ndarray) -> tuple[np.ndarray,
 
 def saved_masks(step: Step, fields: Sequence[Field], folder: Path) -> list[Field]:
     """Point each field's `mask` to what a notebook saved in `folder`, or to its correction."""
-    ledger = Ledger(folder, folder.parent / PRIVATE / f"{folder.name}.ledger")
+    ledger = Ledger.of(folder)
     found, corrected = [], []
     for field in fields:
         present = [name for name in mask_files(field.name) if (folder / name).is_file()]

@@ -9,7 +9,8 @@ import pandas as pd
 
 from cellnb.io.columns import optional_column
 from cellnb.io.field_table import QUALITY_COLUMNS, factor_table, read_fields_table
-from cellnb.io.fields import Field, Source, file_sha256, read_plane
+from cellnb.io.fields import Field, Source, read_plane
+from cellnb.io.hashing import file_sha256
 from cellnb.io.masks import read_field_mask
 from cellnb.io.wording import some_of
 from cellnb.measure.quality import differs_by_group, field_flags, shares_differ

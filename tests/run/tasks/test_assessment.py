@@ -11,9 +11,9 @@ from cellnb.phenotype.cells import LabelledCells
 from cellnb.phenotype.cultures import assess
 from cellnb.phenotype.model import Treatment
 from cellnb.phenotype.training import Settings, train_model
-from cellnb.run.tasks.assessment import new_cells, with_calls
-from cellnb.run.tasks.assessment_report import tell_model
-from cellnb.run.tasks.model_file import find_model, read_model, recorded_segmenter
+from cellnb.run.tasks.phenotype.assessment import new_cells, with_calls
+from cellnb.run.tasks.phenotype.assessment_report import tell_model
+from cellnb.run.tasks.phenotype.model_file import find_model, read_model, recorded_segmenter
 from cellnb.segment.model import load_model
 from tests.phenotype.small_study import inputs, small_field, write_study
 

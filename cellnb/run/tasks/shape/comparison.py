@@ -1,7 +1,6 @@
 """What the three comparing notebooks read: the cells, their pairs, and each other's results."""
 
 from dataclasses import fields
-from pathlib import Path
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from cellnb.io.columns import find_column
 from cellnb.io.kinds import input_kind
 from cellnb.io.study import DEFAULT_LEVELS
 from cellnb.io.tables import read_table
-from cellnb.run.ledger import PRIVATE, Ledger
+from cellnb.run.ledger import Ledger
 from cellnb.run.sections import is_output_dir
 from cellnb.run.step import Step
 from cellnb.run.tasks.exclusions import mark_excluded
@@ -124,7 +123,7 @@ def outlines_of(points: pd.DataFrame, cells: pd.DataFrame) -> list[NDArray]:
 def own_choices(step: Step, pairs: list[Pair]) -> dict[str, list[str]]:
     """Read the triples from select_features' selection.csv, if the user has edited that file."""
     folder = step.earlier("select_features")
-    if folder is None or not _edited(folder, SELECTION):
+    if folder is None or not Ledger.of(folder).edited(SELECTION):
         return {}
     step.uses(path := folder / SELECTION)
     slots = [f"metric_{k}" for k in (1, 2, 3)]
@@ -138,7 +137,3 @@ def own_choices(step: Step, pairs: list[Pair]) -> dict[str, list[str]]:
         named = (find_column(metrics, row[slot]) for slot in slots if row[slot])
         choices[title] = list(dict.fromkeys(named))
     return choices
-
-
-def _edited(folder: Path, name: str) -> bool:
-    return Ledger(folder, folder.parent / PRIVATE / f"{folder.name}.ledger").edited(name)

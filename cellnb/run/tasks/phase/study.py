@@ -13,7 +13,7 @@ from cellnb.plot.overlay import overlay_jpeg
 from cellnb.plot.phase_scores import Segmented
 from cellnb.run.step import Step
 from cellnb.run.tasks.masks import save_mask
-from cellnb.run.tasks.phase import Segmenter, cell_rows, sample_of
+from cellnb.run.tasks.phase.segmenter import Segmenter, cell_rows, sample_of
 from cellnb.segment.phase import METHODS
 from cellnb.segment.scoring import count_errors, match_labels, with_rates
 

@@ -12,7 +12,8 @@ import shapely
 
 from cellnb.errors import InputError
 from cellnb.io.field_table import factor_table
-from cellnb.io.fields import Field, Source, file_sha256
+from cellnb.io.fields import Field, Source
+from cellnb.io.hashing import file_sha256
 from cellnb.io.kinds import input_kind
 from cellnb.io.masks import read_field_mask
 from cellnb.io.outlines import (

@@ -11,10 +11,10 @@ import pandas as pd
 from cellnb.phenotype.queue import LabelQueue
 from cellnb.phenotype.raters import CELL
 from cellnb.run.step import Step
-from cellnb.run.tasks.close_ups import some_cells
-from cellnb.run.tasks.label_file import LABELLED, append_label, remove_label
-from cellnb.run.tasks.labels import MARKED_BAD, Labels, gallery_file
-from cellnb.run.tasks.measuring import Measurements
+from cellnb.run.tasks.phenotype.close_ups import some_cells
+from cellnb.run.tasks.phenotype.label_file import LABELLED, append_label, remove_label
+from cellnb.run.tasks.phenotype.labels import MARKED_BAD, Labels, gallery_file
+from cellnb.run.tasks.phenotype.measuring import Measurements
 
 MOST_OFFERED = 20_000
 

@@ -19,8 +19,8 @@ from cellnb.io.wording import some_of
 from cellnb.phenotype.cells import MOST_CLASSES
 from cellnb.phenotype.tying import covering_values
 from cellnb.run.step import Step
-from cellnb.run.tasks.label_file import is_label_file, read_labels
-from cellnb.run.tasks.measuring import Measurements
+from cellnb.run.tasks.phenotype.label_file import is_label_file, read_labels
+from cellnb.run.tasks.phenotype.measuring import Measurements
 
 ANCHORS_FILE = "numbered_cells.csv"
 PLACE = ["x", "y", "pixel_count"]

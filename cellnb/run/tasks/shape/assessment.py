@@ -5,9 +5,9 @@ import pandas as pd
 from cellnb.errors import InputError
 from cellnb.run.sections import read_section
 from cellnb.run.step import Step
-from cellnb.run.tasks.comparison import load_cells
-from cellnb.run.tasks.comparison_report import MOST_SENTENCES
 from cellnb.run.tasks.exclusions import mark_excluded
+from cellnb.run.tasks.shape.comparison import load_cells
+from cellnb.run.tasks.shape.comparison_report import MOST_SENTENCES
 from cellnb.supercell.classifier import Classifier
 from cellnb.supercell.wording import listed
 

@@ -15,7 +15,7 @@ from cellnb.io.tables import read_table
 from cellnb.io.wording import some_of
 from cellnb.measure.quality import shares_differ
 from cellnb.run.step import Step
-from cellnb.run.tasks.phase import Segmenter, sample_of
+from cellnb.run.tasks.phase.segmenter import Segmenter, sample_of
 from cellnb.segment.normalise import standardise
 from cellnb.segment.phase import clean_image
 from cellnb.segment.scoring import pool

@@ -24,9 +24,9 @@ from cellnb.run.catalogue import notebook_folder
 from cellnb.run.parameters.cells import INJECTED_HEADER
 from cellnb.run.parameters.model import Parameters
 from cellnb.run.step import Step
-from cellnb.run.tasks.close_ups import CloseUps
-from cellnb.run.tasks.label_file import BAD_OUTLINE, SKIPPED
-from cellnb.run.tasks.labelling import Sitting
+from cellnb.run.tasks.phenotype.close_ups import CloseUps
+from cellnb.run.tasks.phenotype.label_file import BAD_OUTLINE, SKIPPED
+from cellnb.run.tasks.phenotype.labelling import Sitting
 
 LAUNCHER = "gallery.ipynb"
 _INJECTED = "injected-parameters"

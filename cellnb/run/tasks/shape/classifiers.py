@@ -15,7 +15,7 @@ from cellnb.io.tables import read_table
 from cellnb.run.parameters.actin import Actin
 from cellnb.run.sections import read_section
 from cellnb.run.step import Step
-from cellnb.run.tasks.comparison import own_choices, settings_of
+from cellnb.run.tasks.shape.comparison import own_choices, settings_of
 from cellnb.supercell import comparison
 from cellnb.supercell.classifier import KIND, Classifier, make_classifier
 from cellnb.supercell.pairs import Pair

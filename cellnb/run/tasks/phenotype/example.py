@@ -7,8 +7,8 @@ import pandas as pd
 from cellnb.io.masks import read_mask
 from cellnb.io.tables import read_table
 from cellnb.run.step import Step
-from cellnb.run.tasks.measuring import Measurements
-from cellnb.run.tasks.phase_example import TRUE_CELLS
+from cellnb.run.tasks.phase.example import TRUE_CELLS
+from cellnb.run.tasks.phenotype.measuring import Measurements
 from cellnb.simulate.phase import CLASSES, SimulatedField, simulate_field
 from cellnb.simulate.phenotypes import simulate_raters
 

@@ -11,12 +11,12 @@ from cellnb.io.fields import Field, read_plane
 from cellnb.io.masks import read_field_mask
 from cellnb.io.wording import some_of
 from cellnb.plot.phase_scores import Segmented
-from cellnb.run.ledger import PRIVATE, Ledger
+from cellnb.run.ledger import Ledger
 from cellnb.run.step import Step
 from cellnb.run.tasks.fields import earlier_fields, find_fields
-from cellnb.run.tasks.phase import LEVELS, NETWORK_FILE
-from cellnb.run.tasks.phase_example import write_fields
-from cellnb.run.tasks.phase_report import STRICT
+from cellnb.run.tasks.phase.example import write_fields
+from cellnb.run.tasks.phase.report import STRICT
+from cellnb.run.tasks.phase.segmenter import LEVELS, NETWORK_FILE
 from cellnb.segment.model import Model
 from cellnb.segment.network import median_diameter, predict_maps
 from cellnb.segment.phase import check_size, clean_image, scale_um
@@ -39,7 +39,7 @@ def training_fields(step: Step) -> list[Field]:
         made = [({"image": f"negative_f{s[1] + 1}"}, negative_contrast_field(s)) for s in seeds]
         fields = find_fields(step, path=write_fields(step, made))
     elif folder := step.earlier("segment_phase"):
-        ledger = Ledger(folder, folder.parent / PRIVATE / f"{folder.name}.ledger")
+        ledger = Ledger.of(folder)
         fields = [
             field
             for field in earlier_fields(step, ["segment_phase"]) or []

@@ -15,12 +15,13 @@ from cellnb.io.masks import read_field_mask
 from cellnb.io.tables import read_table
 from cellnb.measure.features import IMAGES, PHASE_FEATURES, variants
 from cellnb.measure.phase import measure_phase
-from cellnb.run.ledger import PRIVATE, Ledger
+from cellnb.run.ledger import Ledger
 from cellnb.run.step import Step
 from cellnb.run.tasks.exclusions import mark_excluded
 from cellnb.run.tasks.fields import FIELDS_FILE, earlier_fields, find_fields, fingerprint
 from cellnb.run.tasks.masks import mask_files, save_mask
-from cellnb.run.tasks.phase import (
+from cellnb.run.tasks.phase.example import write_example
+from cellnb.run.tasks.phase.segmenter import (
     LEVELS,
     NETWORK_FILE,
     SETTINGS_FILE,
@@ -28,7 +29,6 @@ from cellnb.run.tasks.phase import (
     Segmenter,
     saved_segmenter,
 )
-from cellnb.run.tasks.phase_example import write_example
 from cellnb.segment.normalise import WORKING_PIXEL_UM
 from cellnb.segment.phase import clean_image
 
@@ -81,7 +81,7 @@ def _wrong_objects(folder: Path) -> pd.DataFrame:
     matches = read_table(folder / MATCHES_FILE)
     wrong = matches[matches["true_label"] == 0]
     # A mask that the user corrected is as good as the truth.
-    ledger = Ledger(folder, folder.parent / PRIVATE / f"{folder.name}.ledger")
+    ledger = Ledger.of(folder)
     corrected = [name for name in set(wrong["image"]) if any(map(ledger.edited, mask_files(name)))]
     return wrong[~wrong["image"].isin(corrected)]
 

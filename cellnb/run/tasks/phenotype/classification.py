@@ -20,8 +20,8 @@ from cellnb.phenotype.queue import RANDOM
 from cellnb.phenotype.roc import empirical_auc
 from cellnb.phenotype.splits import fold_groups, hold_out
 from cellnb.run.step import Step
-from cellnb.run.tasks.labels import Labels, how_to_label
-from cellnb.run.tasks.measuring import WRONGLY_DETECTED, Measurements
+from cellnb.run.tasks.phenotype.labels import Labels, how_to_label
+from cellnb.run.tasks.phenotype.measuring import WRONGLY_DETECTED, Measurements
 
 
 @dataclass(frozen=True)

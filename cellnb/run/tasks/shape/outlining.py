@@ -21,7 +21,7 @@ from cellnb.plot.snake_stages import Shown, overlay
 from cellnb.run.parameters.model import Parameters
 from cellnb.run.step import Step
 from cellnb.run.tasks.masks import save_mask
-from cellnb.run.tasks.shapes import outlines_file
+from cellnb.run.tasks.shape.measuring import outlines_file
 from cellnb.segment.fluorescence import Outlined, outline_objects
 from cellnb.segment.regions import Region
 from cellnb.segment.snake import Snake

@@ -25,11 +25,11 @@ from cellnb.run.step import Step
 from cellnb.run.tasks.exclusions import mark_excluded
 from cellnb.run.tasks.fields import find_fields
 from cellnb.run.tasks.masks import save_mask, saved_masks
-from cellnb.run.tasks.measuring import Measurements, earlier_study, with_own_masks
-from cellnb.run.tasks.model_file import recorded_segmenter
-from cellnb.run.tasks.phase import LEVELS, Segmenter, sample_of, segment_field
-from cellnb.run.tasks.phase_example import write_fields
-from cellnb.run.tasks.phenotype_example import new_cultures
+from cellnb.run.tasks.phase.example import write_fields
+from cellnb.run.tasks.phase.segmenter import LEVELS, Segmenter, sample_of, segment_field
+from cellnb.run.tasks.phenotype.example import new_cultures
+from cellnb.run.tasks.phenotype.measuring import Measurements, earlier_study, with_own_masks
+from cellnb.run.tasks.phenotype.model_file import recorded_segmenter
 from cellnb.segment.phase import clean_image
 from cellnb.simulate.phase import PIXEL_SIZE_UM, example_fields
 

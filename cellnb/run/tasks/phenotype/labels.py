@@ -16,10 +16,16 @@ from cellnb.phenotype.queue import RANDOM, UNCERTAIN
 from cellnb.phenotype.raters import CELL, consensus
 from cellnb.phenotype.tying import one_per_rater, tie
 from cellnb.run.step import Step
-from cellnb.run.tasks import label_import
-from cellnb.run.tasks.label_file import BAD_OUTLINE, LABELLED, LABELS_FILE, SKIPPED, read_labels
-from cellnb.run.tasks.measuring import Measurements
-from cellnb.run.tasks.phenotype_example import simulated_labels
+from cellnb.run.tasks.phenotype import label_import
+from cellnb.run.tasks.phenotype.example import simulated_labels
+from cellnb.run.tasks.phenotype.label_file import (
+    BAD_OUTLINE,
+    LABELLED,
+    LABELS_FILE,
+    SKIPPED,
+    read_labels,
+)
+from cellnb.run.tasks.phenotype.measuring import Measurements
 
 DEFAULT_CLASSES = ["RS", "SR"]
 LABELLED_FILE = "labelled_cells.csv"

@@ -9,8 +9,8 @@ import pydantic
 from cellnb.errors import InputError
 from cellnb.phenotype.model import PhenotypeModel, Treatment
 from cellnb.run.step import Step
-from cellnb.run.tasks.measuring import Measurements
-from cellnb.run.tasks.phase import Segmentation, Segmenter
+from cellnb.run.tasks.phase.segmenter import Segmentation, Segmenter
+from cellnb.run.tasks.phenotype.measuring import Measurements
 
 MODEL_FILE = "phenotype_model.json"
 MAX_BYTES = 200_000_000

@@ -7,7 +7,7 @@ from cellnb.phenotype.cells import reported_classes
 from cellnb.phenotype.cultures import Assessment
 from cellnb.phenotype.model import PhenotypeModel
 from cellnb.run.step import Step
-from cellnb.run.tasks.classification import interval_column
+from cellnb.run.tasks.phenotype.classification import interval_column
 
 MOST_NAMED = 6
 

@@ -1,0 +1,1 @@
+"""Segmenting phase contrast, and fine-tuning the segmenter."""

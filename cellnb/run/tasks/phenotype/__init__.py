@@ -1,0 +1,1 @@
+"""Labelling, classifying and assessing cultures."""

@@ -1,0 +1,1 @@
+"""The shape study: outlining, measuring and comparing."""
