@@ -38,7 +38,7 @@ max_correlation = 0.8  # A feature that correlates more with a better one is dro
 per_day = False  # Whether each culture day gets a classifier of its own
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
@@ -55,10 +55,6 @@ p = step.parameters
 
 # %% tags=["hide-input"]
 import pandas as pd
-from cellnb.run.tasks.close_ups import CloseUps
-from cellnb.run.tasks.labels import gather_labels
-from cellnb.run.tasks.measuring import Measurements, open_study
-from cellnb.run.tasks.model_file import save_model, treatment_of
 
 from cellnb.measure.cell_images import cell_images
 from cellnb.phenotype import raters, validation
@@ -67,7 +63,11 @@ from cellnb.phenotype.training import Settings, train_model
 from cellnb.plot import phenotypes as plot
 from cellnb.plot.single_cells import cell_rows
 from cellnb.plot.style import colours_for
-from cellnb.run.tasks import classification as tell
+from cellnb.run.tasks.phenotype import classification as tell
+from cellnb.run.tasks.phenotype.close_ups import CloseUps
+from cellnb.run.tasks.phenotype.labels import gather_labels
+from cellnb.run.tasks.phenotype.measuring import Measurements, open_study
+from cellnb.run.tasks.phenotype.model_file import save_model, treatment_of
 
 # %% [markdown]
 # ## Labelled cells, and a culture set aside

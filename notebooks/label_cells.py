@@ -36,7 +36,7 @@ labels_path = None  # Labels that you already have: a table, or a folder of clas
 label_column = None  # Column of labels_path, sample-sheet column or folder level that names the class
 mask_path = None  # Folder of your own masks or ROI sets, named like their images
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 channel = None  # Channel that shows the cells, by name or number from 1. None: the only likely one
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
@@ -52,15 +52,14 @@ step = start("label_cells", globals())
 p = step.parameters
 
 # %% tags=["hide-input"]
-from cellnb.run.tasks.close_ups import CloseUps, some_cells
-from cellnb.run.tasks.gallery import show_gallery, write_launcher
-from cellnb.run.tasks.labelling import start_sitting
-from cellnb.run.tasks.labels import gather_labels, tell_labels
-from cellnb.run.tasks.measuring import Measurements, hand_over, open_study
-
 from cellnb.phenotype.raters import UNCERTAIN
 from cellnb.plot.single_cells import cell_rows
 from cellnb.plot.style import colours_for
+from cellnb.run.tasks.phenotype.close_ups import CloseUps, some_cells
+from cellnb.run.tasks.phenotype.gallery import show_gallery, write_launcher
+from cellnb.run.tasks.phenotype.labelling import start_sitting
+from cellnb.run.tasks.phenotype.labels import gather_labels, tell_labels
+from cellnb.run.tasks.phenotype.measuring import Measurements, hand_over, open_study
 
 # %% [markdown]
 # ## The cells

@@ -34,7 +34,7 @@ features = []  # Columns to compare. Empty: all that measure the cells
 control = None  # Compare each condition with this one. None: all pairs
 pool_by = []  # Factors whose levels are compared too, such as substrate
 compare_within = None  # Factor, such as the cell line, within whose levels the conditions are compared
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 exclude = []  # Images to leave out, and cells as image:label
 exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 supercell_size = 5  # Cells averaged into a supercell
@@ -57,12 +57,12 @@ scheduler = None  # Address of a Dask scheduler. None: this machine
 
 # %% tags=["hide-input"]
 import pandas as pd
-from cellnb.run.tasks.classifiers import current_classifiers, flattened
-from cellnb.run.tasks.comparison import open_study, settings_of
 
 from cellnb.plot import sample_size
 from cellnb.run.step import start
-from cellnb.run.tasks import comparison_report as tell
+from cellnb.run.tasks.shape import comparison_report as tell
+from cellnb.run.tasks.shape.classifiers import current_classifiers, flattened
+from cellnb.run.tasks.shape.comparison import open_study, settings_of
 from cellnb.supercell import per_pair, subsampling
 
 step = start("subsampling_validation", globals())

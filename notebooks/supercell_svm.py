@@ -34,7 +34,7 @@ features = []  # Columns to compare. Empty: all that measure the cells
 control = None  # Compare each condition with this one. None: all pairs
 pool_by = []  # Factors whose levels are compared too, such as substrate
 compare_within = None  # Factor, such as the cell line, within whose levels the conditions are compared
-folder_levels = None  # What the subfolders stand for, outermost first. None: condition, replicate
+folder_levels = None  # What the subfolders stand for. None: condition, replicate; for cultures, culture, day
 exclude = []  # Images to leave out, and cells as image:label
 exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 supercell_size = 5  # Cells averaged into a supercell
@@ -55,19 +55,19 @@ scheduler = None  # Address of a Dask scheduler. None: this machine
 from dataclasses import replace
 
 import numpy as np
-from cellnb.run.tasks.comparison import (
+from sklearn.svm import SVC
+
+from cellnb.plot import boundaries, groups, verdict
+from cellnb.run.step import start
+from cellnb.run.tasks.shape import classifiers as stored
+from cellnb.run.tasks.shape import comparison_report as tell
+from cellnb.run.tasks.shape.comparison import (
     cell_outlines,
     open_study,
     outlines_of,
     own_choices,
     settings_of,
 )
-from sklearn.svm import SVC
-
-from cellnb.plot import boundaries, groups, verdict
-from cellnb.run.step import start
-from cellnb.run.tasks import classifiers as stored
-from cellnb.run.tasks import comparison_report as tell
 from cellnb.supercell import comparison, per_pair, sampling, wording
 from cellnb.supercell.classifier import canonical_cells
 

@@ -63,7 +63,7 @@ def coarse_cells(maps: np.ndarray, thresholds: Thresholds) -> tuple[np.ndarray, 
     # Flows are weak at any outline, which must not count against thin cells.
     labels, inner = cells[inside], 1.001 - np.tanh(maps[BOUNDARY][inside] / 2)
     areas = 4 * np.bincount(labels, minlength=1)
-    summed = np.bincount(labels, inner * strength[inside], minlength=1)
+    summed = np.bincount(labels, inner * strength[inside], minlength=1).astype(float)
     certainty = summed / np.maximum(np.bincount(labels, inner, minlength=1), 1e-9)
     large = areas >= thresholds.area
     typical = np.median(np.r_[certainty[large], [SURE] * SURE_CELLS])

@@ -35,7 +35,7 @@ def test_a_clear_effect_is_worded_in_shapes():
     row = compare(table, max_theta_deg=20).iloc[0]
     assert row["different"]
     assert (
-        "'fibres' are narrower, more concave along the edge and larger than in 'film'"
+        "'fibres' are narrower overall, more concave along the edge and larger than in 'film'"
         in row["finding"]
     )
     assert list(np.sign(row["normal"])) == [-1, 1, 1]
