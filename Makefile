@@ -7,7 +7,7 @@ book: setup
 	$(BIN)/python -m book.build
 
 test: lint book
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal --durations 10
 
 lint: setup
 	$(BIN)/ruff check

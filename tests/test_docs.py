@@ -2,13 +2,16 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from cellnb.run.command import main
 from tests import lab
 
 ROOT = Path(__file__).parents[1]
@@ -53,13 +56,8 @@ def test_the_guides_commands_work_in_the_order_of_the_book(inputs, tmp_path):
         execute(["bash", "-e", "-c", command], folder)
     for code in (block for page in pages for block in blocks(page, "python")):
         execute([sys.executable, "-c", code], folder)
-    for output in re.findall(
-        r"output_dir ([\w-]+)(?!.*--dry-run)(?=\s)", "\n".join(commands) + "\n"
-    ):
-        assert (
-            "no answer yet" not in (folder / output / "report.html").read_text(encoding="utf-8")
-            or output == "trial"
-        )
+    for output in ("shapes", "results", "check", "one", "sweep/size-10", "nightly"):
+        assert 'class="cellnb-answer' in (folder / output / "report.html").read_text("utf-8")
 
 
 def split(block):
@@ -68,12 +66,6 @@ def split(block):
 
 @pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda path: path.stem)
 def test_each_chapter_ends_on_commands_that_are_accepted(chapter, inputs, monkeypatch, tmp_path):
-    import shlex
-
-    from click.testing import CliRunner
-
-    from cellnb.run.command import main
-
     monkeypatch.chdir(inputs)
     shown = "".join(blocks(chapter, "bash")).replace("\\\n", " ").splitlines()
     commands = [

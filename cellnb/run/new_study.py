@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -26,14 +25,17 @@ def start_study(folder: Path, given: Mapping[str, str]) -> Iterator[str]:
     for name in given:
         if isinstance(path := getattr(parameters, name), Path):
             values[name] = _seen_from(folder, path)
-    source = parameters.input_path
-    if source is None:
-        with suppress(InputError):  # an empty or new folder
-            source = folder if input_kind(folder) in ("images", "masks") else None
-    if source is not None and input_kind(source) in ("images", "masks"):
-        sheet = draft_sheet(parameters, source, folder)
-        yield _create(folder / SHEET, partial(write_table, sheet))
-        values["input_path"] = SHEET
+    source = parameters.input_path or folder
+    try:
+        if input_kind(source) in ("images", "masks"):
+            sheet = draft_sheet(parameters, source, folder)
+            yield _create(folder / SHEET, partial(write_table, sheet))
+            values["input_path"] = SHEET
+    except InputError as error:
+        if parameters.input_path:
+            raise
+        if folder.exists():
+            yield f"No sample sheet was drafted: {error}"
     text = draft_study({"output_dir": "results"} | values)
     yield _create(folder / "study.yml", lambda path: path.write_text(text, encoding="utf-8"))
     for name in NOTEBOOKS:
