@@ -97,10 +97,8 @@ def case_results(case: str) -> str:
     parts = []
     for run in dict.fromkeys(run for run, _, _ in CASE_FIGURES[case]):
         folder = Path("_run") / run
-        sections = current_sections(folder)
-        blocks = [
-            (name, block) for name in report.by_rank(sections) for block in sections[name].blocks
-        ]
+        ranked = report.ranked_blocks(current_sections(folder))
+        blocks = [(section.notebook, block) for section, block in ranked]
         shown = [(name, block) for name, block in blocks if block.on_top]
         figures = {
             (run, name, Path(block.file).stem): (name, block)

@@ -5,7 +5,7 @@
 # :class: tip
 # - With no effect at all, the published procedure often finds a stable, accurate classifier.
 # - Cells of one well are not independent, and supercells magnify what they share.
-# - More cells, or more images, make the illusion stronger. Only more replicates break it.
+# - More cells or more images do not dispel the illusion. Only replicates do.
 # - Test the replicates' means, and hold whole replicates out.
 # :::
 

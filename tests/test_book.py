@@ -83,8 +83,8 @@ def test_every_page_is_whole_at_desktop_and_phone_width(page, site):
         page.problems += [f"{name}: {fault}" for fault in page.evaluate(FAULTS)]
         for width in (375, 1280):
             page.set_viewport_size({"width": width, "height": 800})
-            page.wait_for_timeout(50)
-            if page.evaluate(TOO_WIDE):
+            # The theme slides its sidebars into place, so a page gets a moment to settle.
+            if all(page.wait_for_timeout(50) or page.evaluate(TOO_WIDE) for _ in range(40)):
                 page.problems.append(f"{name} scrolls sideways at {width} px")
         links |= dict.fromkeys(page.evaluate("[...document.links].map(link => link.href)"), name)
         anchors |= {

@@ -55,11 +55,13 @@ def measure_phase(
 
     Returns
     -------
-    A row per cell: `label`; `x` and `y`, the pixel deepest inside it; `pixel_count`; `unit`;
-    `excluded` (why it should be left out, or empty); `flags`; `frame_weight`; 11 features of size
-    and shape; 7 of brightness on each image, named as `intensity_sd__grey`; and 12 of texture on
-    each image at 24 offsets, named as `texture_energy__grey_d2_a45`. Offsets count in steps of the
-    whole number of pixels nearest to 0.87 µm. A cell too thin for an offset has NaN there.
+    DataFrame
+        A row per cell: `label`; `x` and `y`, the pixel deepest inside it; `pixel_count`; `unit`;
+        `excluded` (why it should be left out, or empty); `flags`; `frame_weight`; 11 features of
+        size and shape; 7 of brightness on each image, named as `intensity_sd__grey`; and 12 of
+        texture on each image at 24 offsets, named as `texture_energy__grey_d2_a45`. Offsets count
+        in steps of the whole number of pixels nearest to 0.87 µm. A cell too thin for an offset has
+        NaN there.
 
     References
     ----------

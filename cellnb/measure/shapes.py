@@ -55,9 +55,10 @@ def measure_shapes(
 
     Returns
     -------
-    A row per cell: `label`, `unit` ("um" or "px"), `excluded` (why the cell should be left out,
-    or empty), `flags` (what was repaired), and the metrics of `cellnb.measure.metrics`. Cells cut
-    by the frame are measured all the same; those too small to measure have missing values.
+    DataFrame
+        A row per cell: `label`, `unit` ("um" or "px"), `excluded` (why the cell should be left out,
+        or empty), `flags` (what was repaired), and the metrics of `cellnb.measure.metrics`. Cells
+        cut by the frame are measured all the same; those too small to measure have missing values.
 
     References
     ----------

@@ -56,7 +56,7 @@ def run_kernel(notebook: Path, executed: Path, values: Mapping[str, Any]) -> Non
         parameters=dict(values),
         kernel_name="python3",
         kernel_manager_class=_OwnKernel,
-        extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         progress_bar=False,
         request_save_on_cell_execute=False,
         autosave_cell_every=0,

@@ -43,13 +43,18 @@ def rebuild(output_dir: Path) -> None:
     ledger.remove_leftovers()
 
 
-def by_rank(sections: dict[str, Section]) -> list[str]:
-    """Name the sections in the order in which their answers are given."""
-    return [name for name in dict.fromkeys([*LEADING_ANSWERS, *NOTEBOOKS]) if name in sections]
+def ranked_blocks(sections: dict[str, Section]) -> list[tuple[Section, Block]]:
+    """List all blocks in the order in which answers are given: a notebook's sentences first."""
+    names = [name for name in dict.fromkeys([*LEADING_ANSWERS, *NOTEBOOKS]) if name in sections]
+    return [
+        (sections[name], block)
+        for name in names
+        for block in sorted(sections[name].blocks, key=lambda block: block.kind != "answer")
+    ]
 
 
 def _report(output_dir: Path, sections: dict[str, Section]) -> str:
-    blocks = [(sections[n], block) for n in by_rank(sections) for block in sections[n].blocks]
+    blocks = ranked_blocks(sections)
     cautions = {
         block.text: block
         for kind in ("failure", "flag")

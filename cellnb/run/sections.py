@@ -47,6 +47,19 @@ def is_output_dir(path: Path) -> bool:
     )
 
 
+def check_input(input_path: Path | None, output_dir: Path) -> None:
+    """Refuse an input that is missing, or that the results would be mixed into."""
+    if input_path is None:
+        return
+    if not input_path.exists():
+        raise InputError(f"input_path '{input_path}' does not exist (looking from '{Path.cwd()}').")
+    if output_dir.resolve() == input_path.resolve() and not is_output_dir(input_path):
+        raise InputError(
+            f"output_dir is the input '{input_path}' itself. Give the results a folder of their "
+            "own, which may lie inside it."
+        )
+
+
 def read_section(folder: Path) -> Section | None:
     """Read the record in a notebook's folder; None if it has not finished there."""
     path = folder / SECTION_FILE

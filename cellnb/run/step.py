@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from tqdm import tqdm
 
-from cellnb.errors import InputError
 from cellnb.io.atomic import atomic_path
 from cellnb.io.folders import PRIVATE
 from cellnb.io.hashing import file_sha256
@@ -30,6 +29,7 @@ from cellnb.run.sections import (
     SIMULATED,
     Block,
     Section,
+    check_input,
     current_sections,
     is_output_dir,
     latest_study,
@@ -50,10 +50,9 @@ def start(notebook: str, namespace: Mapping[str, Any]) -> "Step":
     declared, injected = declared_and_injected(namespace)
     validate({name: namespace[name] for name in [*declared, *injected]})
     values = {name: namespace[name] for name in declared}
-    input_path = validate(values).input_path
-    if input_path is not None and not input_path.exists():
-        raise InputError(f"input_path '{input_path}' does not exist (looking from '{Path.cwd()}').")
-    before = _sections_before(notebook, input_path)
+    given = validate(values)
+    check_input(given.input_path, given.output_dir)
+    before = _sections_before(notebook, given.input_path)
     for section in latest_study(before).values():
         for name in (set(declared) & set(section.parameters)) - set(injected) - NEVER_INHERITED:
             if namespace[name] == Parameters.model_fields[name].default:

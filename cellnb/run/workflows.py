@@ -10,7 +10,7 @@ from cellnb.run import execution
 from cellnb.run.catalogue import NOTEBOOKS, WORKFLOWS, notebook_folder
 from cellnb.run.parameters.actin import Actin
 from cellnb.run.parameters.model import Parameters, cell_line, validate
-from cellnb.run.sections import Section, current_sections, latest_study
+from cellnb.run.sections import Section, check_input, current_sections, latest_study
 
 # The notebook that a shape study starts with, by what its input holds.
 FIRST_FOR = {
@@ -34,8 +34,7 @@ def plan(target: str, given: Mapping[str, Any], folder: Path | None = None) -> P
     """Plan a workflow or a single notebook, from `folder` or else from those that ship."""
     names, parameters = _notebooks_of(target), validate(given)
     path = parameters.input_path
-    if path is not None and not path.exists():
-        raise InputError(f"input_path '{path}' does not exist.")
+    check_input(path, parameters.output_dir)
     if path is not None and len(names) > 1:
         names = names[_first_needed(names, path, parameters) :]
     if path is not None and names == ["assess_culture"] and parameters.model_path:

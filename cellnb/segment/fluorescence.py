@@ -64,8 +64,9 @@ def segment_fluorescence(
 
     Returns
     -------
-    {label: (n, 2) array of row, column}, with points 2 to 3 px apart. Cells at the frame, in
-    contact or out of focus are left out; `outline_objects` returns those as well.
+    dict
+        {label: (n, 2) array of row, column}, with points 2 to 3 px apart. Cells at the frame, in
+        contact or out of focus are left out; `outline_objects` returns those as well.
     """
     return outline_objects(
         actin,

@@ -9,8 +9,8 @@ import tifffile
 from cellnb.errors import InputError
 from cellnb.io.masks import read_mask, write_mask
 from cellnb.run.tasks.fields import find_fields
-from cellnb.run.tasks.phase import phase_training
 from cellnb.run.tasks.phase import report as phase_report
+from cellnb.run.tasks.phase import training as phase_training
 from cellnb.run.tasks.phase.segmenter import choose_segmenter, saved_segmenter, segment_field
 from cellnb.run.tasks.phase.study import segment_study
 from cellnb.segment.model import load_model

@@ -131,6 +131,7 @@ def test_a_mistyped_name_stops_before_any_work(tmp_path):
         (["shape-study", "-p", "input_pth", "x"], "Did you mean 'input_path'?"),
         (["shape-study", "-p", "input_path", "nowhere"], "'nowhere' does not exist"),
         (["shape-study", "-p", "input_path", "."], "holds no images"),
+        (["shape-study", "-p", "input_path", ".", "-p", "output_dir", "."], "folder of their own"),
         (["shape-study", "-f", "none.yml"], "Cannot read 'none.yml'"),
     ],
 )
