@@ -11,19 +11,24 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
+import pandas as pd
 import psutil
 import tifffile
 
 import cellnb
 from benchmarks.timing import print_figure, real_data, timed
+from cellnb.parallel import parallel_map
 from cellnb.run.catalogue import notebook_folder
 from cellnb.simulate import actin
 from cellnb.simulate.tables import simulate_table
 
 MEF_PIXEL_UM = 0.5789
+USIIGACI_PIXEL_UM = 0.8708
 MEGABYTE = 1e6
 
 
@@ -122,22 +127,49 @@ def workflow(scratch: Path) -> None:
     cached = run("shape-study", images, scratch / "cached", **options)
     print_figure("shape-study on mef, first run", str(first), "< 120 s", first.wall < 120)
     print_figure("  compiled code cached", str(cached))
-    notebooks = json.loads((scratch / "cached" / "run.json").read_bytes())["notebooks"].values()
-    overhead = (cached.wall - sum(each["computing_seconds"] for each in notebooks)) / len(notebooks)
+    print_overhead(cached, scratch / "cached")
+    photos = real_data() / "usiigaci" / "images"
+    (sheet := scratch / "photos.csv").write_text(usiigaci_sheet(photos), encoding="utf-8")
+    options = {"pixel_size_um": USIIGACI_PIXEL_UM, "label_column": "phenotype"}
+    cost = run("phase-study", sheet, scratch / "phase", **options)
+    print_figure("phase-study on the usiigaci training fields", str(cost))
+    print_overhead(cost, scratch / "phase")
+
+
+def print_overhead(cost: Cost, output: Path) -> None:
+    notebooks = json.loads((output / "run.json").read_bytes())["notebooks"].values()
+    overhead = (cost.wall - sum(each["computing_seconds"] for each in notebooks)) / len(notebooks)
     print_figure("  beyond computing, per notebook", f"{overhead:.1f} s", "<= 6 s", overhead <= 6)
-    alone = run("segment_fluorescence", images, scratch / "alone", n_jobs=1, **options)
-    one, two = (
-        json.loads((scratch / name / "run.json").read_bytes())["notebooks"]["segment_fluorescence"]
-        for name in ("alone", "cached")
-    )
-    ratio = one["computing_seconds"] / two["computing_seconds"]
-    print_figure(
-        f"Outlining 24 images ({alone}): two threads", f"{ratio:.2f}x wall", ">= 1.7x", ratio >= 1.7
-    )
+
+
+def usiigaci_sheet(photos: Path) -> str:
+    fields = pd.read_csv(Path(__file__).parents[1] / "data" / "usiigaci_fields.csv")
+    fields = fields[fields["split"] == "train"]
+    return fields.assign(
+        file=[photos.resolve() / f"{name}.tif" for name in fields.iloc[:, 0]],
+        phenotype=np.where(fields["population"] == "A", "flat", "spindle"),
+    )[["file", "field_group", "phenotype"]].to_csv(index=False)
+
+
+def two_threads() -> None:
+    for what, folder, segment in [
+        ("actin", "mef", partial(cellnb.segment_fluorescence, pixel_size_um=MEF_PIXEL_UM)),
+        ("phase", "usiigaci", partial(cellnb.segment_phase, pixel_size_um=USIIGACI_PIXEL_UM)),
+    ]:
+        files = sorted((real_data() / folder / "images").rglob("*.tif"))[:12]
+        batch = partial(parallel_map, segment, [tifffile.imread(file) for file in files])
+        walls = []
+        for cores in (1, 2):
+            cv2.setNumThreads(cores)  # or OpenCV's own threads would use both cores in both runs
+            walls.append(timed(lambda n=cores, batch=batch: list(batch(n_jobs=n))).wall)
+        one, two = walls
+        what = f"Outlining 12 {what} images ({one:.1f} s), two cores against one"
+        print_figure(what, f"{one / two:.2f}x wall", ">= 1.7x", one / two >= 1.7)
 
 
 def speed() -> None:
     startup()
+    two_threads()
     with tempfile.TemporaryDirectory() as scratch:
         three_ways(Path(scratch))
         workflow(Path(scratch))

@@ -57,6 +57,7 @@ def run_kernel(notebook: Path, executed: Path, values: Mapping[str, Any]) -> Non
         kernel_name="python3",
         kernel_manager_class=_OwnKernel,
         extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+        shutdown_kernel="immediate",  # every file is written by then
         progress_bar=False,
         request_save_on_cell_execute=False,
         autosave_cell_every=0,
