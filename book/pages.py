@@ -9,6 +9,7 @@ import jupytext
 import nbformat
 
 from cellnb.run import execution, report
+from cellnb.run.kernel import started_kernel
 from cellnb.run.catalogue import NOTEBOOKS, notebook_folder
 from cellnb.run.parameters.model import GROUPS
 from cellnb.run.sections import Block, current_sections
@@ -46,10 +47,11 @@ def execute_script(name: str) -> None:
     """Run book/<name>.py through papermill."""
     target = PAGES / f"{name}.ipynb"
     notebook = jupytext.read(Path("book") / f"{name}.py")
-    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    notebook.metadata = {"kernelspec": kernel}
+    spec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook.metadata = {"kernelspec": spec}
     nbformat.write(notebook, target)
-    execution.run_kernel(target, target, {})
+    with started_kernel() as kernel:
+        kernel.run(target, target, {}, {})
 
 
 def write_all(examples: Path, cases: Sequence[str]) -> None:

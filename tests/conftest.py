@@ -22,11 +22,13 @@ def run_notebook():
     """Run a notebook through papermill and return its section; a failure is a NotebookError."""
     from cellnb.run.catalogue import notebook_folder
     from cellnb.run.execution import execute
+    from cellnb.run.kernel import started_kernel
 
     def run(name, output_dir, **parameters):
         given = {"output_dir": output_dir, **parameters}
         values = {k: str(v) if isinstance(v, Path) else v for k, v in given.items()}
-        return execute(notebook_folder() / f"{name}.ipynb", values, Path(output_dir))
+        with started_kernel() as kernel:
+            return execute(kernel, notebook_folder() / f"{name}.ipynb", values, Path(output_dir))
 
     return run
 

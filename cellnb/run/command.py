@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
@@ -71,19 +71,24 @@ def run(
     if target is None:
         click.echo(click.get_current_context().get_help())
         sys.exit(0 if wants_help else 2)
-    from cellnb.run import study_file, workflows
+    # jsonschema would spend over a second on a grammar of web addresses that no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    from cellnb.run.kernel import started_kernel
 
-    with _one_message(traceback):
+    with _one_message(traceback), ExitStack() as stack:
+        kernel = None if wants_help or dry_run else stack.enter_context(started_kernel())
+        from cellnb.run import study_file, workflows
+
         if wants_help:
             click.echo(workflows.parameter_help(target, notebooks))
             return
         given = study_file.read_study(study) if study else {}
         plan = workflows.plan(target, given | dict(pairs), notebooks)
         click.echo("\n".join(workflows.describe(plan)))
-        if dry_run:
+        if kernel is None:
             return
         blocks = []
-        for section in workflows.run(plan):
+        for section in workflows.run(plan, kernel):
             click.echo(f"Finished {section.notebook}.")
             blocks += section.blocks
     for kind, opening in (("answer", ""), ("flag", "Check: "), ("failure", "Failed: ")):

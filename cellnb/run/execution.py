@@ -1,30 +1,19 @@
 """Running notebooks through papermill."""
 
-import os
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
 
 from cellnb.errors import InputError, NotebookError
 from cellnb.io.folders import PRIVATE
 from cellnb.run import lock
+from cellnb.run.kernel import Kernel
 from cellnb.run.ledger import Ledger
 from cellnb.run.parameters.cells import assigned_names
 from cellnb.run.sections import Section, read_section
-
-
-class _OwnKernel(AsyncKernelManager):
-    """Starts this interpreter, whatever kernels the user has registered."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
 
 
 def declared_parameters(notebook: Path) -> list[str]:
@@ -36,36 +25,7 @@ def declared_parameters(notebook: Path) -> list[str]:
     return assigned_names("\n".join(tagged))
 
 
-@contextmanager
-def holding(output_dir: Path) -> Iterator[None]:
-    """Keep an output folder for the notebooks that this process runs."""
-    lock.acquire(output_dir)
-    os.environ[lock.HELD_BY_PARENT] = str(output_dir.resolve())
-    try:
-        yield
-    finally:
-        del os.environ[lock.HELD_BY_PARENT]
-        lock.release(output_dir)
-
-
-def run_kernel(notebook: Path, executed: Path, values: Mapping[str, Any]) -> None:
-    """Run any notebook through papermill, on this interpreter, with progress bars passed on."""
-    papermill.execute_notebook(
-        str(notebook).replace("{", "{{").replace("}", "}}"),  # papermill fills in {names}
-        str(executed).replace("{", "{{").replace("}", "}}"),
-        parameters=dict(values),
-        kernel_name="python3",
-        kernel_manager_class=_OwnKernel,
-        extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
-        shutdown_kernel="immediate",  # every file is written by then
-        progress_bar=False,
-        request_save_on_cell_execute=False,
-        autosave_cell_every=0,
-        stderr_file=sys.stderr,
-    )
-
-
-def execute(notebook: Path, values: Mapping[str, Any], output_dir: Path) -> Section:
+def execute(kernel: Kernel, notebook: Path, values: Mapping[str, Any], output_dir: Path) -> Section:
     """Run one notebook with the values that it declares, and keep it in `output_dir/executed`."""
     name = notebook.stem
     declared = declared_parameters(notebook)
@@ -74,7 +34,8 @@ def execute(notebook: Path, values: Mapping[str, Any], output_dir: Path) -> Sect
     ledger = Ledger(output_dir / "executed", output_dir / PRIVATE / f"executed-{name}.ledger")
     with ledger.writing(notebook.name) as executed:
         try:
-            run_kernel(notebook, executed, {k: v for k, v in values.items() if k in declared})
+            given = {name: value for name, value in values.items() if name in declared}
+            kernel.run(notebook, executed, given, lock.shared_with_kernel(output_dir))
         except papermill.PapermillExecutionError as error:
             failure = error  # the notebook is kept as far as it got
     if failure is not None:

@@ -34,6 +34,12 @@ def acquire(output_dir: Path) -> None:
     _held[folder] = lock
 
 
+def shared_with_kernel(output_dir: Path) -> dict[str, str]:
+    """Return the environment that lets a kernel write to a folder, if this process holds it."""
+    folder = output_dir.resolve()
+    return {HELD_BY_PARENT: str(folder) if folder in _held else ""}
+
+
 def release(output_dir: Path) -> None:
     """Give the folder up."""
     if lock := _held.pop(output_dir.resolve(), None):

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from cellnb.errors import InputError, suggest
-from cellnb.run import execution
+from cellnb.run import execution, lock
 from cellnb.run.catalogue import NOTEBOOKS, WORKFLOWS, notebook_folder
+from cellnb.run.kernel import Kernel
 from cellnb.run.parameters.actin import Actin
 from cellnb.run.parameters.model import Parameters, cell_line, validate
 from cellnb.run.sections import Section, check_input, current_sections, latest_study
@@ -60,16 +61,19 @@ def describe(plan: Plan) -> list[str]:
     return [*lines, f"Notebooks: {', '.join(names)}. Results go to {plan.parameters.output_dir}."]
 
 
-def run(plan: Plan) -> Iterator[Section]:
+def run(plan: Plan, kernel: Kernel) -> Iterator[Section]:
     """Run the notebooks, each on the results of those before it, and yield their records."""
     output_dir = plan.parameters.output_dir
     values = plan.parameters.model_dump(mode="json", exclude_unset=True)
-    with execution.holding(output_dir):
+    lock.acquire(output_dir)
+    try:
         for notebook in plan.notebooks:
-            yield execution.execute(notebook, values, output_dir)
+            yield execution.execute(kernel, notebook, values, output_dir)
             values["input_path"] = str(output_dir)
             if notebook.stem == "label_cells" and not (output_dir / LABELLED_CELLS).exists():
                 return  # its answer says how to label
+    finally:
+        lock.release(output_dir)
 
 
 def parameter_help(target: str, folder: Path | None = None) -> str:

@@ -8,13 +8,15 @@ from sklearn.metrics import roc_auc_score
 
 from cellnb.run import workflows
 from cellnb.run.execution import NotebookError
+from cellnb.run.kernel import started_kernel
 from tests.phenotype.small_study import inputs, texts, write_study
 
 
 def test_from_photos_without_labels_to_an_assessed_culture(run_notebook, tmp_path):
     truth, results = write_study(tmp_path), tmp_path / "results"
     given = inputs(tmp_path) | {"output_dir": results}
-    *_, last = workflows.run(workflows.plan("phase-study", given))
+    with started_kernel() as kernel:
+        *_, last = workflows.run(workflows.plan("phase-study", given), kernel)
     assert last.notebook == "label_cells"
     assert "Label about 100 cells of each class (RS, SR)" in texts(last, "answer")
 

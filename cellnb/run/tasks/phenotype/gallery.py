@@ -2,6 +2,7 @@
 
 import html
 import io
+import json
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
-import nbformat
 from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
@@ -168,17 +168,17 @@ def write_launcher(step: Step) -> None:
             lines.append(f"{name} = {value.as_posix()!r}\n")
         elif name != "rater" and value != Parameters.model_fields[name].default:
             lines.append(f"{name} = {value!r}\n")
-    try:
-        notebook = nbformat.read(
-            path if path.is_file() else notebook_folder() / "label_cells.ipynb", 4
-        )
-        cells = [c for c in notebook.cells if _INJECTED not in c.metadata.get("tags", [])]
-        place = ["parameters" in cell.metadata.get("tags", []) for cell in cells].index(True) + 1
-    except ValueError:
+    source = path if path.is_file() else notebook_folder() / "label_cells.ipynb"
+    try:  # as plain JSON, since nbformat takes longer to import than this notebook takes to run
+        notebook = json.loads(source.read_bytes())
+        cells = [c for c in notebook["cells"] if _INJECTED not in c["metadata"].get("tags", [])]
+        place = ["parameters" in cell["metadata"].get("tags", []) for cell in cells].index(True) + 1
+    except (ValueError, KeyError, TypeError):
         step.flag(f"{LAUNCHER} is no longer a copy of label_cells. Delete it to get a new one.")
         return
-    cells.insert(place, nbformat.v4.new_code_cell("".join(lines), metadata={"tags": [_INJECTED]}))
-    notebook.cells = cells
-    notebook.metadata.pop("jupytext", None)
+    injected = {"cell_type": "code", "id": _INJECTED, "metadata": {"tags": [_INJECTED]}}
+    cells.insert(place, injected | {"source": lines, "execution_count": None, "outputs": []})
+    notebook["cells"] = cells
+    notebook["metadata"].pop("jupytext", None)
     with atomic_path(path) as draft:
-        nbformat.write(notebook, draft)
+        draft.write_text(json.dumps(notebook, indent=1, ensure_ascii=False), encoding="utf-8")
