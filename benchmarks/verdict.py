@@ -56,9 +56,7 @@ def false_positives() -> None:
         print_figure(f"Called different, {name(design)}", f"{share:.1%}", "<= 7%", share <= 0.07)
         pairs = [one_pair(0, index * 2000 + run, **design) for run in range(40)]
         settings = Settings(supercell_size=10)
-        found = [
-            select(p.a.values, p.b.values, p.metrics, settings, fall_back=False) for p in pairs
-        ]
+        found = [select(p, settings, fall_back=False) for p in pairs]
         scores = [f.best["training_accuracy"] for f in found if f.outcome == STABLE]
         mean = f", {np.mean(scores):.0%} accurate" if scores else ""
         print_figure("  the paper's procedure finds a stable triple", f"{len(scores)}/40{mean}")
@@ -89,7 +87,7 @@ def held_out_and_fresh(shift: float, seed: int, settings: Settings, **design: An
     pair = one_pair(shift, seed, **design)
     held = held_out.hold_out(pair, settings)
     estimate = held_out.accuracy(held, paired=pair.paired, supercell_size=settings.supercell_size)
-    best = select(pair.a.values, pair.b.values, pair.metrics, settings, chances=pair.chances()).best
+    best = select(pair, settings).best
     trained = pair.only(best["metrics"])
     z = scaling(trained.a.values, trained.b.values)
     fresh = simulate_table(

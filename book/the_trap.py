@@ -37,7 +37,7 @@ settings = Settings(supercell_size=10)
 def paper_procedure(table: pd.DataFrame) -> tuple[Pair, pd.Series | None]:
     """Return the table's one pair, and the paper's winning triple or None."""
     (pair,) = make_pairs(prepare(table))
-    return pair, select(pair.a.values, pair.b.values, pair.metrics, settings, fall_back=False).best
+    return pair, select(pair, settings, fall_back=False).best
 
 
 for seed in range(100):

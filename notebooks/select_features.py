@@ -59,6 +59,7 @@ from cellnb.run.tasks.shape import comparison_report as tell
 from cellnb.run.tasks.shape.classifiers import flattened
 from cellnb.run.tasks.shape.comparison import open_study, settings_of
 from cellnb.supercell import filtering, per_pair
+from cellnb.supercell.pairs import titles_in
 
 step = start("select_features", globals())
 p = step.parameters
@@ -135,9 +136,9 @@ if plain and len(by_condition) > 2:
     overall = filtering.tukey(by_condition, plain, study.metrics, filter_p=p.filter_p)
     step.save_table("filter_all_conditions.csv", overall)
     passing = pd.DataFrame(
-        {"as a pair": tested.groupby(tell.titles(tested).array)["passes"].sum()}
+        {"as a pair": tested.groupby(titles_in(tested))["passes"].sum()}
     )
-    passing["over all conditions"] = overall.groupby(tell.titles(overall))["passes"].sum()
+    passing["over all conditions"] = overall.groupby(titles_in(overall))["passes"].sum()
     step.show_table(
         passing.dropna().astype(int).rename_axis("comparison"), "Metrics that pass."
     )

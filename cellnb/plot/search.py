@@ -10,13 +10,14 @@ from matplotlib.ticker import MaxNLocator
 
 from cellnb.plot.groups import metric_label
 from cellnb.plot.style import COLOURS, INK, MUTED, panels, wrapped
+from cellnb.supercell.pairs import titles_in
 
 MOST_METRICS = 30
 
 
 def filter_map(tested: pd.DataFrame, titles: Sequence[str]) -> Figure:
     """Show each metric's p-value in the pairs with these titles; a dot marks one that passes."""
-    tested = tested.assign(title=tested["condition_a"] + " against " + tested["condition_b"])
+    tested = tested.assign(title=titles_in(tested))
     p, passes = (
         tested.pivot(index="metric", columns="title", values=name)[list(titles)]
         for name in ("p", "passes")

@@ -11,7 +11,7 @@ from natsort import natsorted
 from cellnb.plot.groups import metric_label, thinned
 from cellnb.plot.style import COLOURS, INK, MUTED, panels, wrapped
 from cellnb.supercell.held_out import choice_shares
-from cellnb.supercell.pairs import Pair
+from cellnb.supercell.pairs import Pair, titles_in
 
 MOST_METRICS = 30
 MOST_MEANS = 60
@@ -82,8 +82,7 @@ def held_out_plots(comparisons: pd.DataFrame, held: Sequence[pd.DataFrame]) -> F
         label="training (the paper's)",
     )
     ax.axvline(0.5, color=INK, linestyle=":", lw=1)
-    titles = comparisons["condition_a"] + " against " + comparisons["condition_b"]
-    ax.set_yticks(y, [wrapped(title, 34) for title in titles])
+    ax.set_yticks(y, [wrapped(title, 34) for title in titles_in(comparisons)])
     ax.set(xlim=(-0.02, 1.02), ylim=(len(y) - 0.4, -0.6), xlabel="supercells classified correctly")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper center", ncols=3)

@@ -99,7 +99,7 @@ def compare_pair(
     Returns its `row`, the `plane` to classify with, its `held_out` replicates and its `effects`.
     """
     settings, own_choice = settings.for_pair(pair.pooled), (own_choices or {}).get(pair.title)
-    found = select(pair.a.values, pair.b.values, pair.metrics, settings, chances=pair.chances())
+    found = select(pair, settings)
     outcome, best = found.outcome, found.best
     assert best is not None
     if own_choice and (outcome != STABLE or set(own_choice) != set(best["metrics"])):

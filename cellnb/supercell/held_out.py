@@ -41,7 +41,7 @@ def hold_out(pair: Pair, settings: Settings) -> pd.DataFrame:
     rows = []
     for fold in np.union1d(folds_a, folds_b):
         rest = replace(pair, a=pair.a.take(folds_a != fold), b=pair.b.take(folds_b != fold))
-        found = select(rest.a.values, rest.b.values, pair.metrics, settings, chances=rest.chances())
+        found = select(rest, settings)
         assert found.best is not None
         metrics, normal = found.best["metrics"], np.array(found.best["normal"])
         rest, whole = rest.only(metrics), pair.only(metrics)

@@ -20,6 +20,16 @@ Level = Literal["replicate", "image", "cell"]
 MAX_PAIRS = 1000
 
 
+def title_of(a: str, b: str) -> str:
+    """Return the words for a comparison of two groups, by which results are also looked up."""
+    return f"{a} against {b}"
+
+
+def titles_in(table: pd.DataFrame) -> pd.Index:
+    """Return the title of each row of a table that has `condition_a` and `condition_b`."""
+    return pd.Index(map(title_of, table["condition_a"], table["condition_b"]))
+
+
 @dataclass(frozen=True)
 class Group:
     """The cells on one side of a comparison."""
@@ -78,7 +88,7 @@ class Pair:
     @property
     def title(self) -> str:
         """The comparison in words."""
-        return f"{self.a.name} against {self.b.name}"
+        return title_of(self.a.name, self.b.name)
 
     def chances(self) -> Chances:
         """Give every replicate the same chance to be in a supercell, however many cells it has.

@@ -38,14 +38,7 @@ def most_telling(pair: Pair, count: int) -> Pair:
 def search_pair(pair: Pair, *, settings: Settings) -> dict[str, Any]:
     """Filter and search: the `selection` as a row, the `filter` and the `ranking`."""
     settings = settings.for_pair(pair.pooled)
-    found = select(
-        pair.a.values,
-        pair.b.values,
-        pair.metrics,
-        settings,
-        chances=pair.chances(),
-        fall_back=False,
-    )
+    found = select(pair, settings, fall_back=False)
     passes = found.filter_p < settings.filter_p
     best: Any = {} if found.best is None else found.best
     metrics = best.get("metrics", ("", "", ""))
@@ -70,15 +63,7 @@ def scan_sizes(pair: Pair, *, settings: Settings, largest: int) -> dict[str, Any
     """
     rankings = []
     for size in sorted({*(size for size in SCANNED_SIZES if size < largest), largest}):
-        sized = replace(settings, supercell_size=size)
-        found = select(
-            pair.a.values,
-            pair.b.values,
-            pair.metrics,
-            sized,
-            chances=pair.chances(),
-            fall_back=False,
-        )
+        found = select(pair, replace(settings, supercell_size=size), fall_back=False)
         if found.ranking.empty:
             return {"curves": pd.DataFrame()}
         chosen = found.ranking.index == (-1 if found.best is None else found.best.name)

@@ -4,7 +4,9 @@ Replicates are taken to vary in the same pattern as the cells within them, only 
 replicates can fix that one ratio, the spread, but not a covariance matrix.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from cellnb.supercell.rotation import evidence, random_directions
 ASSUMED_SPREAD = 0.25  # for a pilot without replicates
 MOST_METRICS = 60  # a wider table is represented by an even sample of its metrics
 EXPERIMENTS = 200
+NEAREST_ROTATIONS = 150  # for each one that may exceed
 LARGEST_EFFECT_SD = 20.0
 REPLICATE_COUNTS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24)
 CELL_COUNTS = (20, 40, 80, 160, 320)
@@ -89,17 +92,33 @@ def _thresholds(pilot: Pilot, replicates: tuple[int, int], alpha: float, seed: i
     for _ in range(EXPERIMENTS // 20):  # in batches that stay in the CPU cache
         turns = random_directions(rng, rotations, dimensions, dimensions).astype(np.float32)
         noise = rng.standard_normal((20, dimensions, len(pilot.mixing))) @ pilot.mixing
-        low, high = np.full(20, np.log(0.25)), np.full(20, np.log(256.0))
-        for _ in range(7):
-            middle = (low + high) / 2
-            data = noise.astype(np.float32)
-            data[:, 0] += np.outer(np.exp(middle), pilot.direction)  # row 0 is the contrast
-            data /= np.linalg.norm(data, axis=1, keepdims=True) + 1e-30
-            exceeded = evidence(turns @ data) >= evidence(data[:, :1])
-            found = exceeded.sum(axis=1) <= allowed
-            low, high = np.where(found, low, middle), np.where(found, middle, high)
+        # Rotations that barely turn the contrast nearly always decide, so the rest only check.
+        nearest = turns[np.argsort(-np.abs(turns[:, 0]))[: NEAREST_ROTATIONS * (allowed + 1)]]
+        found = partial(_is_found, direction=pilot.direction, allowed=allowed)
+        low, high = _bisected(partial(found, turns=nearest), noise)
+        if len(nearest) < rotations and (again := ~found(noise, high, turns=turns)).any():
+            low[again], high[again] = _bisected(partial(found, turns=turns), noise[again])
         thresholds.append(np.where(high < np.log(256.0), np.exp((low + high) / 2), 1e9))
     return np.concatenate(thresholds)
+
+
+def _is_found(
+    noise: NDArray, log_effects: NDArray, *, direction: NDArray, turns: NDArray, allowed: int
+) -> NDArray:
+    """Tell for each experiment whether at most `allowed` rotations have as much evidence."""
+    data = noise.astype(np.float32)
+    data[:, 0] += np.outer(np.exp(log_effects), direction)  # row 0 is the contrast
+    data /= np.linalg.norm(data, axis=1, keepdims=True) + 1e-30
+    return (evidence(turns @ data) >= evidence(data[:, :1])).sum(axis=1) <= allowed
+
+
+def _bisected(is_found: Callable[..., NDArray], noise: NDArray) -> tuple[NDArray, NDArray]:
+    """Return, for each experiment, close bounds on the logarithm of the least effect found."""
+    low, high = np.full(len(noise), np.log(0.25)), np.full(len(noise), np.log(256.0))
+    for _ in range(7):
+        found = is_found(noise, middle := (low + high) / 2)
+        low, high = np.where(found, low, middle), np.where(found, middle, high)
+    return low, high
 
 
 def detectable_effect(pilot: Pilot, *, alpha: float, power: float, seed: int = 0) -> float:

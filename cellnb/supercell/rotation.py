@@ -112,8 +112,9 @@ def rotation_test(a: NDArray, b: NDArray, *, paired: bool = False, seed: int = 0
 
 def evidence(correlations: NDArray) -> NDArray:
     """The statistic: the mean over metrics of −log(1 − r²), r being that with the condition."""
-    almost_one = 1 - 100 * np.finfo(correlations.dtype).eps
-    return -np.log1p(-np.minimum(correlations**2, almost_one)).mean(axis=-1)
+    unexplained = np.maximum(1 - correlations**2, 100 * np.finfo(correlations.dtype).eps)
+    count = correlations.shape[-1]
+    return np.log(unexplained, out=unexplained) @ np.full(count, -1 / count, correlations.dtype)
 
 
 def random_directions(rng: np.random.Generator, count: int, kept: int, dimensions: int) -> NDArray:

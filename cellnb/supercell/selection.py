@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from cellnb.errors import InputError
 from cellnb.parallel import parallel_map
 from cellnb.supercell import filtering
+from cellnb.supercell.pairs import Pair
 from cellnb.supercell.planes import mean_plane
 from cellnb.supercell.sampling import Chances, Scaling, scaling, supercell_sets
 from cellnb.supercell.settings import MAX_SEARCHED_METRICS, Settings
@@ -157,19 +158,12 @@ class Selection:
     best: pd.Series | None  # the winner's row, or that of the best unfiltered triple
 
 
-def select(
-    a: NDArray,
-    b: NDArray,
-    metrics: Sequence[str],
-    settings: Settings,
-    *,
-    chances: Chances = (None, None),
-    fall_back: bool = True,
-) -> Selection:
+def select(pair: Pair, settings: Settings, *, fall_back: bool = True) -> Selection:
     """Filter the metrics, rank their triples, and take the most accurate stable one.
 
     If there is none and `fall_back` is set, `best` is the most accurate triple without the filter.
     """
+    a, b, metrics, chances = pair.a.values, pair.b.values, pair.metrics, pair.chances()
     f, p, _ = filtering.anova([a, b])
 
     def ranked(candidates: NDArray) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 import cellnb
 from cellnb.measure.metrics import SHAPE_METRICS
+from cellnb.supercell.pairs import title_of
 from cellnb.supercell.selection import NONE_STABLE, STABLE, TOO_FEW_PASS
 from cellnb.supercell.settings import Settings
 
@@ -74,7 +75,7 @@ def finding(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
         if np.isfinite(effect)
         else "has too few replicates to find even a very large shift"
     )
-    return f"{a} against {b} is inconclusive ({test}). This design {reach}. {accuracy}"
+    return f"{title_of(a, b)} is inconclusive ({test}). This design {reach}. {accuracy}"
 
 
 def _how(preferred: Sequence[str], effects: pd.DataFrame) -> str:

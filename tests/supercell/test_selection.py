@@ -6,9 +6,11 @@ from sklearn.svm import SVC
 
 import cellnb
 from cellnb.supercell import filtering, subsampling
+from cellnb.supercell.pairs import make_pairs
 from cellnb.supercell.sampling import scaling, supercell_scores
 from cellnb.supercell.selection import NONE_STABLE, STABLE, TOO_FEW_PASS, select, standardised_sets
 from cellnb.supercell.settings import Settings
+from cellnb.supercell.study import prepare
 
 
 def gaussians(shift, cells=120, seed=0):
@@ -85,7 +87,8 @@ def test_bad_tables_are_named(change, message):
 )
 def test_each_outcome_leaves_a_triple_only_when_asked(shift, limit, outcome):
     a, b = gaussians(shift)
-    given = (a.to_numpy(), b.to_numpy(), list(a), Settings(max_theta_deg=limit))
+    (pair,) = make_pairs(prepare(pd.concat([a.assign(condition="a"), b.assign(condition="b")])))
+    given = (pair, Settings(max_theta_deg=limit))
     assert select(*given).outcome == outcome
     assert {"m0", "m1"} <= set(select(*given).best["metrics"])
     assert (select(*given, fall_back=False).best is None) == (outcome != STABLE)

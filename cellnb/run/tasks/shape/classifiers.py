@@ -14,11 +14,11 @@ from cellnb.io.naming import safe_name
 from cellnb.io.tables import read_table
 from cellnb.run.parameters.actin import Actin
 from cellnb.run.sections import read_section
-from cellnb.run.step import Step
+from cellnb.run.step import NEVER_INHERITED, Step
 from cellnb.run.tasks.shape.comparison import own_choices, settings_of
 from cellnb.supercell import comparison
 from cellnb.supercell.classifier import KIND, Classifier, make_classifier
-from cellnb.supercell.pairs import Pair
+from cellnb.supercell.pairs import Pair, title_of
 from cellnb.supercell.study import Study
 
 MAX_BYTES = 1_000_000  # a classifier takes about 2 kB
@@ -73,12 +73,12 @@ def current_classifiers(step: Step, study: Study, pairs: list[Pair]) -> dict[str
     if folder and (section := read_section(folder)):
         mine = step.parameters.model_dump(mode="json", exclude_unset=True)
         shared = set(mine) & set(section.parameters)
-        shared -= {"input_path", "output_dir", "n_jobs", "scheduler"}
+        shared -= NEVER_INHERITED
         shared -= {"target_power"}  # no classifier depends on it
         if all(mine[name] == section.parameters[name] for name in shared):
             files = read_table(folder / "comparisons.csv")["classifier"]
             step.uses(*(paths := [folder / file for file in files]))
-            return {f"{c.a.name} against {c.b.name}": c for c in map(read_classifier, paths)}
+            return {title_of(c.a.name, c.b.name): c for c in map(read_classifier, paths)}
     settings = settings_of(step)
     tests, chosen = comparison.count_tests(pairs), own_choices(step, pairs)
     results = list(

@@ -15,7 +15,7 @@ from cellnb.run.ledger import Ledger
 from cellnb.run.sections import is_output_dir
 from cellnb.run.step import Step
 from cellnb.run.tasks.exclusions import mark_excluded
-from cellnb.supercell.pairs import Pair, make_pairs
+from cellnb.supercell.pairs import Pair, make_pairs, title_of
 from cellnb.supercell.settings import Settings
 from cellnb.supercell.study import Study, prepare
 
@@ -132,7 +132,7 @@ def own_choices(step: Step, pairs: list[Pair]) -> dict[str, list[str]]:
     titles, metrics = {pair.title for pair in pairs}, pd.DataFrame(columns=pairs[0].metrics)
     choices = {}
     for row in table.to_dict("records"):
-        if (title := f"{row['condition_a']} against {row['condition_b']}") not in titles:
+        if (title := title_of(row["condition_a"], row["condition_b"])) not in titles:
             raise InputError(f"'{path}' has a row for {title}, which this run does not compare.")
         named = (find_column(metrics, row[slot]) for slot in slots if row[slot])
         choices[title] = list(dict.fromkeys(named))

@@ -12,7 +12,7 @@ from cellnb.run.step import Step
 from cellnb.supercell import wording
 from cellnb.supercell.classifier import Classifier
 from cellnb.supercell.comparison import stacked
-from cellnb.supercell.pairs import Pair
+from cellnb.supercell.pairs import Pair, titles_in
 from cellnb.supercell.power import REPLICATE_COUNTS
 from cellnb.supercell.selection import STABLE
 from cellnb.supercell.settings import Settings
@@ -21,11 +21,6 @@ from cellnb.supercell.study import Study
 MOST_ANSWERS = 3  # findings in full on top of the report; more go into a table
 MOST_SENTENCES = 12
 MOST_CANONICAL = 500  # listed per side
-
-
-def titles(table: pd.DataFrame) -> pd.Series:
-    """Name each row's comparison."""
-    return table["condition_a"] + " against " + table["condition_b"]
 
 
 def tell_design(step: Step, study: Study, pairs: Sequence[Pair]) -> None:
@@ -61,7 +56,7 @@ def tell_selection(step: Step, selection: pd.DataFrame, settings: Settings) -> N
     """Say what the search found for each pair."""
     slots = [name for name in selection if name.startswith("metric_")]
     for title, (_, row) in zip(
-        titles(selection)[:MOST_SENTENCES], selection.iterrows(), strict=False
+        titles_in(selection)[:MOST_SENTENCES], selection.iterrows(), strict=False
     ):
         result = wording.selection_result(
             row["outcome"], row["metrics_passing"], list(row[slots]), settings
@@ -77,7 +72,7 @@ def tell_selection(step: Step, selection: pd.DataFrame, settings: Settings) -> N
 def paper_table(comparisons: pd.DataFrame) -> pd.DataFrame:
     """Lay the paper's numbers out as the upper half of its Table 1, a row per comparison."""
     rows = []
-    for title, row in zip(titles(comparisons), comparisons.to_dict("records"), strict=True):
+    for title, row in zip(titles_in(comparisons), comparisons.to_dict("records"), strict=True):
         found = bool(row["metrics"])
         weights = sorted(
             zip(row["normal"], row["normal_sd"], row["metrics"], strict=True),
@@ -105,7 +100,7 @@ def verdict_table(comparisons: pd.DataFrame) -> pd.DataFrame:
     held = zip(c["held_out_accuracy"], c["held_out_low"], c["held_out_high"], strict=True)
     table = pd.DataFrame(
         {
-            "comparison": titles(c),
+            "comparison": titles_in(c),
             "verdict": c["verdict"],
             "adjusted p": c["p_adjusted"].map("{:.2g}".format, na_action="ignore"),
             "p within sample": c["p_within_sample"].map("{:.2g}".format, na_action="ignore"),
