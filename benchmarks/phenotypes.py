@@ -77,9 +77,8 @@ def _shuffled_auc(cells: pd.DataFrame, seed: int) -> float:
     classes = cells.groupby("field_group")["phenotype"].first()
     classes[:] = np.random.default_rng(seed).permutation(classes.to_numpy())
     relabelled = cells.assign(phenotype=cells["field_group"].map(classes))
-    areas, _ = cross_validate(
-        LabelledCells.from_table(relabelled, PHASE_COLUMNS), Settings(seed=seed)
-    )
+    labelled = LabelledCells.from_table(relabelled, PHASE_COLUMNS)
+    areas = cross_validate(labelled, Settings(seed=seed))["areas"]
     return areas.loc[areas["classifier"] == VOTE, "auc"].mean()
 
 

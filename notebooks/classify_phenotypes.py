@@ -139,7 +139,8 @@ step.show(
 
 # %%
 settings = Settings(p.folds, p.max_correlation, p.seed)
-areas, folded = validation.cross_validate(training, settings, per_day=p.per_day)
+(validated,) = step.map(validation.cross_validate, [training], settings=settings, per_day=p.per_day)
+areas, folded = validated["areas"], validated["calls"]
 step.save_table("folds.csv", areas)
 step.show_table(
     tell.fold_table(validation.summarise_folds(areas)),

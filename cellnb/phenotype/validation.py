@@ -5,6 +5,7 @@ import pandas as pd
 from natsort import natsorted
 from sklearn.metrics import roc_curve
 
+from cellnb.parallel import parallel_map
 from cellnb.phenotype.cells import LabelledCells, images_of
 from cellnb.phenotype.intervals import Estimate, proportion
 from cellnb.phenotype.model import ALL_DAYS, Classifier, PhenotypeModel, Reference
@@ -28,9 +29,9 @@ def _nested(cells: LabelledCells, settings: Settings) -> tuple[np.ndarray, dict,
     """Return folds, scores by classifier with the vote among them, and the vote's calls."""
     held = score_out_of_fold(cells, settings)
     vote, calls = np.zeros((len(cells), len(cells.classes))), np.zeros(len(cells), int)
-    for number in np.unique(held.fold):
-        inside = held.fold == number
-        classifier = train_classifier(cells[~inside], settings)
+    folds = [held.fold == number for number in np.unique(held.fold)]
+    trained = parallel_map(lambda inside: train_classifier(cells[~inside], settings), folds)
+    for inside, classifier in zip(folds, trained, strict=True):
         # The outer fold's classifiers are the ones that `classifier` would fit for its vote.
         vote[inside] = np.mean([held.scores[name][inside] for name in classifier.vote], axis=0)
         calls[inside] = classifier.calls(vote[inside])
@@ -39,11 +40,11 @@ def _nested(cells: LabelledCells, settings: Settings) -> tuple[np.ndarray, dict,
 
 def cross_validate(
     cells: LabelledCells, settings: Settings, *, per_day: bool = False
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> dict[str, pd.DataFrame]:
     """Cross-validate, choosing variants, pruning, scaling, SMOTE, vote and threshold per fold.
 
-    Returns two tables. The first has the AUC on randomly drawn cells for each `trained_on`,
-    `tested_on`, `classifier` and `fold`. The second has a row per cell, in order, with the `call`
+    Returns two tables. `areas` has the AUC on randomly drawn cells for each `trained_on`,
+    `tested_on`, `classifier` and `fold`. `calls` has a row per cell, in order, with the `call`
     and scores that it got while held out, from its own day's classifier if there is one.
     """
     areas = []
@@ -64,11 +65,11 @@ def cross_validate(
     held_out = pd.DataFrame(votes, columns=[f"score_{name}" for name in cells.classes])
     held_out.insert(0, "call", np.array(cells.classes)[calls])
     columns = ["trained_on", "tested_on", "classifier", "fold", "auc"]
-    return pd.DataFrame(areas, columns=columns), held_out
+    return {"areas": pd.DataFrame(areas, columns=columns), "calls": held_out}
 
 
 def summarise_folds(areas: pd.DataFrame) -> pd.DataFrame:
-    """Return the mean and SD over folds of the first table of `cross_validate`."""
+    """Return the mean and SD over folds of the `areas` of `cross_validate`."""
     by = areas.groupby(["trained_on", "tested_on", "classifier"], sort=False)["auc"]
     return by.agg(auc="mean", auc_sd="std", folds="count").reset_index()
 

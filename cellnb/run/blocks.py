@@ -20,8 +20,13 @@ def figure_suffix(figure: "Figure") -> str:
 
 def save_figure(figure: "Figure", path: Path) -> None:
     """Write a figure in the format that its name says."""
-    options = {"quality": 85, "subsampling": 0} if path.suffix == ".jpg" else {"compress_level": 4}
-    figure.savefig(path, pil_kwargs=options)
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    canvas = FigureCanvasAgg(figure)  # `savefig` would draw everything twice
+    if path.suffix == ".jpg":
+        canvas.print_jpg(path, pil_kwargs={"quality": 85, "subsampling": 0})
+    else:
+        canvas.print_png(path, pil_kwargs={"compress_level": 4})
 
 
 def table_rows(table: pd.DataFrame) -> list[list[str]]:

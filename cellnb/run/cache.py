@@ -36,7 +36,7 @@ def task_key(task: Callable[..., Result], settings: Mapping[str, Any]) -> str:
 
 
 class Cache:
-    """A folder of results, each a zip of .npy, .parquet and .json members."""
+    """A folder of results, each a zip of .npy, .feather and .json members."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -54,28 +54,36 @@ class Cache:
             path.unlink()
 
 
-def store(result: Result, path: Path) -> None:
-    """Write a result."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        atomic_path(path) as draft,
-        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
-        for name, value in result.items():
+def packed(task: Callable[[Any], Result], item: Any) -> bytes:
+    """Run a task and return its result as the content of a file, so that workers share this too."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, value in task(item).items():
+            member = io.BytesIO()
             if isinstance(value, np.ndarray):
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, value, allow_pickle=False)
+                np.save(member, value, allow_pickle=False)
+                method = zipfile.ZIP_STORED if value.dtype.kind == "f" else None
+                archive.writestr(f"{name}.npy", member.getbuffer(), method)
             elif isinstance(value, pd.DataFrame):
-                archive.writestr(f"{name}.parquet", value.to_parquet(), zipfile.ZIP_STORED)
+                value.to_feather(member)
+                archive.writestr(f"{name}.feather", member.getbuffer(), zipfile.ZIP_STORED)
             else:
                 archive.writestr(f"{name}.json", json.dumps(value, default=plain))
+    return content.getvalue()
+
+
+def store(content: bytes, path: Path) -> None:
+    """Write what `packed` returned."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)
 
 
 def load(path: Path) -> Result:
     """Read a result."""
     readers: dict[str, Callable[[io.BytesIO], Any]] = {
         "npy": functools.partial(np.load, allow_pickle=False),
-        "parquet": pd.read_parquet,
+        "feather": functools.partial(pd.read_feather, use_threads=False),
         "json": json.load,
     }
     with zipfile.ZipFile(path) as archive:

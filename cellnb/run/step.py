@@ -146,7 +146,7 @@ class Step:
         paths = [self._cache.path(key, item) for item in items]
         done = [path.exists() for path in paths]
         fresh = parallel_map(
-            partial(task, **settings),
+            partial(cache.packed, partial(task, **settings)),
             [item for item, known in zip(items, done, strict=True) if not known],
             n_jobs=self.parameters.n_jobs,
             scheduler=self.parameters.scheduler,

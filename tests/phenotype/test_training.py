@@ -89,14 +89,14 @@ def test_choosing_among_many_variants_of_noise_gains_nothing():
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 864)), columns=columns)
     cells = cells_of(simulate_table({"a": 60, "b": 60}).join(noise), columns)
     assert choose_features(cells.values, cells.codes, columns)["auc"].min() > 0.58
-    areas = summarise_folds(cross_validate(cells, Settings())[0])
+    areas = summarise_folds(cross_validate(cells, Settings())["areas"])
     assert list(areas["classifier"]) == [*CLASSIFIERS, VOTE]
     assert areas["auc"].between(0.33, 0.62).all()
 
 
 def test_a_held_out_cell_is_called_without_the_labels_of_its_fold():
     cells = cells_of(simulate_table({"a": 60, "b": 60}, images=6))
-    _, called = cross_validate(cells, QUICK)
+    called = cross_validate(cells, QUICK)["calls"]
     inside = assign_folds(cells, folds=3, seed=0) == 0
     without = train_model(cells[~inside], QUICK)
     expected = without.classify(pd.DataFrame(cells.values[inside], columns=TABLE_FEATURES))
@@ -156,7 +156,8 @@ def test_too_small_a_class_is_named_with_its_count_and_the_need(counts, images, 
 
 
 def test_the_least_cells_that_are_accepted_do_train():
-    areas, _ = cross_validate(cells_of(simulate_table({"a": 10, "b": 10}, auc=0.999)), QUICK)
+    cells = cells_of(simulate_table({"a": 10, "b": 10}, auc=0.999))
+    areas = cross_validate(cells, QUICK)["areas"]
     assert areas["auc"].mean() > 0.7
 
 
