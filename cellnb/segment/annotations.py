@@ -4,6 +4,8 @@ No optics draws an exact upright rectangle, or a row of thin marks on one baseli
 most extreme grey value. This holds for fluorescence and phase contrast alike.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -29,28 +31,33 @@ def find_annotations(pixels: np.ndarray) -> np.ndarray:
         return marked.view(bool)
     middle = float(np.median(image[::4, ::4]))
     noise = float(np.median(np.abs(image[1::4, ::4] - image[:-1:4, ::4])))
+    steps = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     for extreme in (float(image.max()), float(image.min())):
         if abs(extreme - middle) > 8 * noise:
-            ink = (image - middle) / (extreme - middle)
-            _mark_ink(ink, marked)
+            is_crisp = steps > 0.75 * abs(extreme - middle)  # more so than a lens can make it
+            _mark_ink((image - middle) / (extreme - middle), is_crisp, marked)
     if noise > 0:
-        _mark_flat_rectangles(image, marked)
+        _mark_flat_rectangles(image, steps == 0, marked)
     return cv2.dilate(marked, np.ones((5, 5), np.uint8)).view(bool)
 
 
-def _mark_ink(ink: np.ndarray, marked: np.ndarray) -> None:
+def _mark_ink(ink: np.ndarray, is_crisp: np.ndarray, marked: np.ndarray) -> None:
     """Mark bars and text, given how far each pixel is from the median (0) to the extreme (1)."""
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats((ink > 0.55).view(np.uint8))
+    inked = (ink > 0.55).view(np.uint8)
+    _, pieces = cv2.connectedComponents(inked)
     glyphs = []
-    for index in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= 5) + 1:
-        left, top, width, height, area = stats[index]
+    for border in cv2.findContours(inked, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, width, height = place = cv2.boundingRect(border)
+        if max(width, height) < 5 or cv2.contourArea(border, oriented=True) > 0:  # speck or hole
+            continue
+        piece = pieces[border[0, 0, 1], border[0, 0, 0]]
         box = np.s_[top : top + height, left : left + width]
-        if _is_bar(width, height, area) and np.median(ink[box]) > 0.95:
+        if _is_bar(pieces[box], piece) and np.median(ink[box]) > 0.95:
             marked[box] = 1
-        elif _is_glyph_sized(stats[index], ink.shape) and ink[box].max() > 0.8:
+        elif _is_glyph_sized(place, ink.shape) and is_crisp[box].any() and ink[box].max() > 0.8:
             box = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-            if _is_penned(ink[box], pieces[box] == index):
-                glyphs.append(stats[index, :4])
+            if _is_penned(pieces[box] == piece, is_crisp[box]):
+                glyphs.append(place)
     for left, top, right, bottom in _text_lines(np.array(glyphs).reshape(-1, 4)):
         if ink[top:bottom, left:right].max() < 0.97:
             continue
@@ -60,25 +67,23 @@ def _mark_ink(ink: np.ndarray, marked: np.ndarray) -> None:
         marked[box] |= ink[box] > around + 0.4 * (1 - around)
 
 
-def _is_bar(width: int, height: int, area: int) -> bool:
-    long, short = max(width, height), min(width, height)
-    return long >= max(16, 5 * short) and area >= 0.98 * width * height
+def _is_bar(pieces: np.ndarray, piece: int) -> bool:
+    long, short = max(pieces.shape), min(pieces.shape)
+    return long >= max(16, 5 * short) and bool(np.mean(pieces == piece) >= 0.98)
 
 
-def _is_glyph_sized(stats: np.ndarray, shape: tuple[int, ...]) -> bool:
-    left, top, width, height, _ = stats
+def _is_glyph_sized(place: Sequence[int], shape: tuple[int, ...]) -> bool:
+    left, top, width, height = place
     row, column = (top + height / 2) / shape[0], (left + width / 2) / shape[1]
     near_frame = min(row, 1 - row, column, 1 - column) < MARGIN
     return near_frame and 5 <= height <= max(24, shape[0] / 10) and width <= 4 * height
 
 
-def _is_penned(ink: np.ndarray, inside: np.ndarray) -> bool:
-    """Tell whether a mark is made of thin strokes, with edges crisper than a lens can make."""
+def _is_penned(inside: np.ndarray, is_crisp: np.ndarray) -> bool:
+    """Tell whether a mark is made of thin strokes, most of whose edges are crisp."""
     depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3)
-    if depth.max() > 1 + 0.16 * len(ink):
-        return False
-    step = cv2.morphologyEx(ink, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    return bool(np.median(step[inside & (depth < 1.2)]) > 0.75)
+    is_thin = depth.max() <= 1 + 0.16 * len(inside)
+    return bool(is_thin and is_crisp[inside & (depth < 1.2)].mean() > 0.5)
 
 
 def _text_lines(glyphs: np.ndarray) -> list[tuple[int, int, int, int]]:
@@ -95,12 +100,9 @@ def _text_lines(glyphs: np.ndarray) -> list[tuple[int, int, int, int]]:
     return lines
 
 
-def _mark_flat_rectangles(image: np.ndarray, marked: np.ndarray) -> None:
+def _mark_flat_rectangles(image: np.ndarray, is_flat: np.ndarray, marked: np.ndarray) -> None:
     """Mark rectangles of one grey value in a noisy image, with whatever is written inside them."""
-    square = np.ones((3, 3), np.uint8)
-    flat = (cv2.dilate(image, square) == cv2.erode(image, square)).view(np.uint8)
-    if not flat.any():
-        return
+    flat = is_flat.view(np.uint8)
     for border in cv2.findContours(flat, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(border)
         if max(width, height) >= 16 and 64 <= width * height < image.size / 4:

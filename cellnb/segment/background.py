@@ -18,6 +18,7 @@ class Flattened:
     noise: float  # the SD of `signal` between the cells
     mottle: float  # the part of `noise` that is texture, not the camera's noise
     clipped: np.ndarray  # bool: the pixels at the image's highest value
+    padding: np.ndarray | None = None  # bool: a blank margin that was filled in
 
 
 def flatten(image: np.ndarray, sigma: float) -> Flattened:

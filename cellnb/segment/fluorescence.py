@@ -1,6 +1,6 @@
 """Outline single cells in an actin image with a snake, after Chen et al. (2016)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def outline_objects(
         pixel_size_um=pixel_size_um, min_area_um2=min_area_um2, threshold_sd=threshold_sd
     )
     size, grain = pixel_size_um or ASSUMED_PIXEL_UM, grain_of(pixel_size_um)
-    flat, padding = flattened(actin, grain), find_padding(project(actin))
+    flat = flattened(actin, grain)
     stain = None if nuclei is None else flattened(nuclei, 2 * grain)
     if stain is not None and stain.signal.shape != flat.signal.shape:
         raise InputError(
@@ -102,7 +102,7 @@ def outline_objects(
     found = Outlined({}, [])
     regions = list(find_regions(flat, grain, min_area_um2 / size**2, threshold_sd))
     for region, fault in zip(regions, single_cells.image_faults(regions, flat, grain), strict=True):
-        in_margin = 0 if padding is None else padding[region.box][region.inside].mean()
+        in_margin = 0 if flat.padding is None else flat.padding[region.box][region.inside].mean()
         if fault == single_cells.SMUDGE or in_margin > 0.9:
             continue
         soft = cellness(region, grain)
@@ -139,7 +139,7 @@ def flattened(pixels: np.ndarray, grain: float) -> Flattened:
     image = project(pixels)
     if (padding := find_padding(image)) is not None:
         image = mirrored_into(image, padding)
-    return flatten(remove_annotations(image), 0.9 * grain)
+    return replace(flatten(remove_annotations(image), 0.9 * grain), padding=padding)
 
 
 def project(pixels: np.ndarray) -> np.ndarray:
