@@ -14,6 +14,7 @@ from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import GREY_LEVELS, OFFSETS, PHASE_COLUMNS
 from cellnb.measure.geometry import measure_geometry
 from cellnb.measure.phase import appearance, cell_patches, measure_phase
+from cellnb.measure.tracing import label_boxes, trace_labels
 
 Cut = tuple[np.ndarray, np.ndarray, np.ndarray]
 PIXEL_UM = 0.8708
@@ -52,10 +53,11 @@ def graycomatrix_loop(cells: list[Cut]) -> np.ndarray:
 
 def cut_out(pixels: np.ndarray, labels: np.ndarray) -> list[Cut]:
     """Prepare what both sides start from: each cell's three images, mask and free pixels."""
-    grey, cells = pixels.astype(np.float32), measure_geometry(labels)
+    grey, cells = pixels.astype(np.float32), measure_geometry(labels, list(trace_labels(labels)))
+    boxes = dict(label_boxes(labels))
     return [
         (cell_images(grey[each.window], each.mask, PIXEL_UM), each.mask, labels[each.window] == 0)
-        for _, each in cell_patches(labels, cells, PIXEL_UM)
+        for _, each in cell_patches(labels, boxes, cells, PIXEL_UM)
     ]
 
 

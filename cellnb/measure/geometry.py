@@ -1,5 +1,6 @@
 """Where each cell of a label image lies, and its 11 features of size and shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,8 +9,8 @@ import pandas as pd
 
 from cellnb.measure.curves import perimeter, principal_axes, signed_area
 from cellnb.measure.features import PHASE_FEATURES
-from cellnb.measure.shapes import cells_of
-from cellnb.measure.tracing import label_boxes
+from cellnb.measure.shapes import traced_cell
+from cellnb.measure.tracing import Traced
 from cellnb.segment.tidy import one_piece_each
 
 SHAPE_FEATURES = [name for name, feature in PHASE_FEATURES.items() if feature.family == "shape"]
@@ -77,16 +78,15 @@ def _deepest_point(patch: Patch) -> tuple[int, int, float]:
     return x - 1 + patch.window[1].start, y - 1 + patch.window[0].start, depth - 0.25
 
 
-def measure_geometry(labels: np.ndarray, pixel_size_um: float | None = None) -> pd.DataFrame:
-    """Return the columns of `measure_phase` that need no image, for a checked label image."""
-    boxes = dict(label_boxes(labels))
-    cells = list(cells_of(labels))
+def measure_geometry(
+    labels: np.ndarray, borders: Sequence[Traced], pixel_size_um: float | None = None
+) -> pd.DataFrame:
+    """Return the columns of `measure_phase` that need no image, for a traced label image."""
+    cells = [traced_cell(traced, labels.shape) for traced in borders]
     values = np.full((len(cells), len(SHAPE_FEATURES)), np.nan)
     places = np.zeros((len(cells), 5), int)
-    for cell, own, place in zip(cells, values, places, strict=True):
-        patch = Patch.around(
-            labels, cell.label, boxes[cell.label], margin=0, repair=bool(cell.flags)
-        )
+    for cell, traced, own, place in zip(cells, borders, values, places, strict=True):
+        patch = Patch.around(labels, cell.label, traced.box, margin=0, repair=bool(cell.flags))
         x, y, depth = _deepest_point(patch)
         _, _, width, height = cv2.boundingRect(patch.mask.view(np.uint8))
         place[:] = x, y, np.count_nonzero(patch.mask), height, width

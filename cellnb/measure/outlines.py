@@ -63,6 +63,7 @@ def is_stair_stepped(outline: np.ndarray) -> bool:
     return bool(np.mean((runs > 0.4) & (runs < 2.9)) > 0.3)
 
 
+@njit(nogil=True, cache=True)
 def remove_staircase(outline: np.ndarray, area: float) -> np.ndarray:
     """Return the curve that a pixel-grid outline was most likely drawn from, enclosing `area`.
 
@@ -78,10 +79,11 @@ def remove_staircase(outline: np.ndarray, area: float) -> np.ndarray:
             detail = np.sqrt(smooth(_offsets_squared(curve, coarse), sigma))
             keep = smooth(np.minimum(np.maximum(10 * detail - 1.5, 0), 1), sigma / 2)
             curve = coarse + gain * keep * (curve - coarse)
-    centre = np.ones(len(curve)) @ curve / len(curve)
+    centre = curve.sum(axis=0) / len(curve)
     return centre + (curve - centre) * np.sqrt(area / abs(signed_area(curve)))
 
 
+@njit(nogil=True, cache=True)
 def _low_pass(curve: np.ndarray, sigma: float) -> np.ndarray:
     """Smooth without shrinking, by adding the smoothed residual back (Tukey's twicing)."""
     smoothed = smooth(curve, sigma)

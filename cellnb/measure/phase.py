@@ -1,7 +1,6 @@
 """The 30 phase-contrast features of Mota et al. (2021), in all their variants."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -11,11 +10,11 @@ from cellnb.errors import InputError
 from cellnb.io.channels import to_grey
 from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import IMAGES, PHASE_FEATURES, variants
-from cellnb.measure.geometry import Patch, measure_geometry
+from cellnb.measure.geometry import Patch, Window, measure_geometry
 from cellnb.measure.intensity import first_order
 from cellnb.measure.shapes import TOO_SMALL
 from cellnb.measure.texture import cooccurrence, haralick, quantise
-from cellnb.measure.tracing import as_labels, label_boxes
+from cellnb.measure.tracing import as_labels, label_boxes, trace_labels
 from cellnb.segment.normalise import WORKING_PIXEL_UM, resize
 from cellnb.segment.preprocess import disc
 
@@ -73,7 +72,9 @@ def measure_phase(
             raise InputError(f"{name} must be a positive number, not {value}.")
     if not images or set(images) - set(IMAGES):
         raise InputError(f"images must be some of {', '.join(IMAGES)}, not {images!r}.")
-    cells = measure_geometry(labels, pixel_size_um)
+    borders = list(trace_labels(labels))
+    cells = measure_geometry(labels, borders, pixel_size_um)
+    boxes = {traced.label: traced.box for traced in borders}
     if abs(sampling - 1) > 0.01:
         shape = tuple(max(round(side / sampling), 1) for side in labels.shape)
         nearest = [
@@ -81,6 +82,7 @@ def measure_phase(
             for n, o in zip(shape, labels.shape, strict=True)
         ]
         pixels, labels = resize(pixels, shape), labels[np.ix_(*nearest)]
+        boxes = dict(label_boxes(labels))
     pixel_um = (pixel_size_um or nominal_pixel_um) * sampling
     images = [name for name in IMAGES if name in images]
     columns = [
@@ -90,10 +92,10 @@ def measure_phase(
         if feature.family != "shape"
     ]
     values = np.full((len(cells), len(columns)), np.nan)
-    for row, patch in cell_patches(labels, cells, pixel_um):
+    for row, patch in cell_patches(labels, boxes, cells, pixel_um):
         versions = cell_images(pixels[patch.window], patch.mask, pixel_um, images)
         values[row] = appearance(versions, patch.mask, labels[patch.window] == 0, pixel_um)
-    return cells.join(pd.DataFrame(values, columns=columns, copy=False))
+    return pd.concat([cells, pd.DataFrame(values, columns=columns, copy=False)], axis=1)
 
 
 def _checked(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -113,13 +115,12 @@ def _checked(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def cell_patches(
-    labels: np.ndarray, cells: pd.DataFrame, pixel_um: float
+    labels: np.ndarray, boxes: Mapping[int, Window], cells: pd.DataFrame, pixel_um: float
 ) -> Iterator[tuple[int, Patch]]:
     """Yield each measurable row of `measure_geometry` with its cell and the substrate around it."""
-    boxes, margin = dict(label_boxes(labels)), max(round(SUBSTRATE_UM / pixel_um), 3)
-    for row, (label, excluded, flags) in enumerate(
-        cells[["label", "excluded", "flags"]].to_numpy()
-    ):
+    margin = max(round(SUBSTRATE_UM / pixel_um), 3)
+    described = zip(cells["label"], cells["excluded"], cells["flags"], strict=True)
+    for row, (label, excluded, flags) in enumerate(described):
         if label in boxes and excluded != TOO_SMALL:
             yield row, Patch.around(labels, label, boxes[label], margin=margin, repair=bool(flags))
 
@@ -138,14 +139,10 @@ def appearance(
     return np.concatenate([first_order(inside, levels, *around), haralick(pairs)], axis=None)
 
 
-@lru_cache(maxsize=8)
-def _rim_and_halo(pixel_um: float) -> list[np.ndarray]:
-    return [disc(max(width / pixel_um, 1)) for width in (RIM_UM, HALO_UM)]
-
-
 def _zones(mask: np.ndarray, is_free: np.ndarray, pixel_um: float) -> list[np.ndarray]:
     """Return the flat positions inside a cell, on its rim, in its halo, and on the substrate."""
-    (rim, halo), as_bytes, free = _rim_and_halo(pixel_um), mask.view(np.uint8), is_free > mask
+    rim, halo = (disc(max(width / pixel_um, 1)) for width in (RIM_UM, HALO_UM))
+    as_bytes, free = mask.view(np.uint8), is_free > mask
     near = cv2.dilate(as_bytes, halo).view(bool)
     zones = [mask, cv2.erode(as_bytes, rim) < as_bytes, near & free, free > near]
     inside, on_rim, in_halo, beyond = (zone.ravel().nonzero()[0] for zone in zones)

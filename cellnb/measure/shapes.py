@@ -12,7 +12,7 @@ from cellnb.measure.anatomy import Anatomy, branch_metrics, dissect, outline_met
 from cellnb.measure.curves import perimeter, signed_area
 from cellnb.measure.metrics import SHAPE_METRICS
 from cellnb.measure.outlines import is_stair_stepped, remove_staircase, tidy_outline
-from cellnb.measure.tracing import as_labels, trace_labels
+from cellnb.measure.tracing import Traced, as_labels, trace_labels
 
 Shapes = np.ndarray | Mapping[Any, np.ndarray] | Sequence[np.ndarray]
 
@@ -74,7 +74,8 @@ def cells_of(shapes: Shapes, frame_shape: tuple[int, int] | None = None) -> Iter
         return (_from_outline(label, points, frame_shape) for label, points in shapes.items())
     if isinstance(shapes, Sequence) and all(np.ndim(points) == 2 for points in shapes):
         return cells_of(dict(enumerate(shapes, start=1)), frame_shape)
-    return _from_labels(as_labels(np.asarray(shapes)))
+    labels = as_labels(np.asarray(shapes))
+    return (traced_cell(traced, labels.shape) for traced in trace_labels(labels))
 
 
 def anatomy_of(outline: np.ndarray, pixel_size_um: float | None, smoothing_um: float) -> Anatomy:
@@ -124,14 +125,13 @@ def touches_frame(outline: np.ndarray, frame_shape: Sequence[int] | None) -> boo
     )
 
 
-def _from_labels(labels: np.ndarray) -> Iterator[Cell]:
-    for traced in trace_labels(labels):
-        if traced.one_pixel_wide or traced.area < 4:
-            yield Cell(traced.label, None, TOO_SMALL, traced.flags)
-        else:
-            outline = remove_staircase(traced.outline, traced.area)
-            cut = touches_frame(traced.outline, labels.shape)
-            yield Cell(traced.label, outline, AT_FRAME * cut, traced.flags)
+def traced_cell(traced: Traced, frame_shape: Sequence[int]) -> Cell:
+    """Return the cell that a label's border shows."""
+    if traced.one_pixel_wide or traced.area < 4:
+        return Cell(traced.label, None, TOO_SMALL, traced.flags)
+    outline = remove_staircase(traced.outline, traced.area)
+    cut = touches_frame(traced.outline, frame_shape)
+    return Cell(traced.label, outline, AT_FRAME * cut, traced.flags)
 
 
 def _from_outline(label: Any, points: np.ndarray, frame_shape: tuple[int, int] | None) -> Cell:

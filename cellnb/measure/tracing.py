@@ -20,6 +20,7 @@ class Traced:
     """The border of one label, halfway between its pixels and their neighbours."""
 
     label: int
+    box: tuple[slice, slice]
     outline: np.ndarray
     area: float
     flags: list[str]
@@ -79,8 +80,9 @@ def trace_labels(labels: np.ndarray) -> Iterator[Traced]:
         pairs = inside[1:] & inside[:-1]
         yield Traced(
             label,
+            box,
             borders[largest] + (box[0].start, box[1].start),
-            round(areas[largest] + 0.5),  # the border cuts half a pixel off, whatever the shape
+            float(round(areas[largest] + 0.5)),  # the border cuts half a pixel off any shape
             flags,
             not (pairs[:, 1:] & pairs[:, :-1]).any(),
         )

@@ -6,7 +6,6 @@ from scipy import spatial
 from skimage.morphology import reconstruction
 
 from cellnb.segment.edges import Settings
-from cellnb.segment.normalise import NEIGHBOURS
 
 
 def h_minima(image: np.ndarray, inside: np.ndarray, depth: float) -> np.ndarray:
@@ -20,8 +19,7 @@ def h_minima(image: np.ndarray, inside: np.ndarray, depth: float) -> np.ndarray:
 def _perimeters_um(regions: np.ndarray) -> np.ndarray:
     """Return each label's perimeter, from the pixel sides that it shares with the background."""
     sides = np.zeros(regions.max() + 1)
-    for before, after in NEIGHBOURS:
-        a, b = regions[before], regions[after]
+    for a, b in ((regions[:-1], regions[1:]), (regions[:, :-1], regions[:, 1:])):
         sides += np.bincount((a + b)[(a == 0) != (b == 0)], minlength=len(sides))
     return sides * np.pi / 4
 

@@ -7,8 +7,6 @@ from scipy import ndimage
 WORKING_PIXEL_UM = 0.87
 TYPICAL_DIAMETER_UM = 38.0  # of a disc with the area of the median training cell
 BACKGROUND_BLOCK = 16
-# Index each pixel and its neighbour below, then each pixel and its neighbour to the right.
-NEIGHBOURS = [(np.s_[:-1, :], np.s_[1:, :]), (np.s_[:, :-1], np.s_[:, 1:])]
 
 
 def resize(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

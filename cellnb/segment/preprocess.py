@@ -4,11 +4,14 @@ The watershed segments them, and intensity and texture features are measured on 
 float32 from 0 to 1, and free of the camera's bit depth, offset and gain.
 """
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
+from numba import njit
 from skimage.morphology import reconstruction
 
-from cellnb.segment.normalise import NEIGHBOURS, WORKING_PIXEL_UM, resize, standardise
+from cellnb.segment.normalise import WORKING_PIXEL_UM, resize, standardise
 
 CONTRAST_SDS = 4.0
 UNSHARP_SIGMA_UM = 0.9
@@ -22,8 +25,9 @@ CLAHE_LIMIT = 2.0
 SPECK_RADIUS_UM = 2.6
 
 
+@lru_cache(maxsize=32)
 def disc(radius_px: float) -> np.ndarray:
-    """Return a round structuring element."""
+    """Return a round structuring element, which its callers share."""
     offsets = np.arange(-round(radius_px), round(radius_px) + 1)
     return (np.hypot(offsets, offsets[:, None]) <= round(radius_px) + 0.3).astype(np.uint8)
 
@@ -40,14 +44,29 @@ def median_diffusion(image: np.ndarray) -> np.ndarray:
     `DIFFUSION_EDGE`, weighted by Tukey's biweight, and then takes a 3 × 3 median.
     """
     for _ in range(DIFFUSION_ROUNDS):
-        changed = image.copy()
-        for before, after in NEIGHBOURS:
-            step = image[after] - image[before]
-            flux = 0.25 * step * np.maximum(1 - (step / DIFFUSION_EDGE) ** 2, 0) ** 2
-            changed[before] += flux
-            changed[after] -= flux
-        image = cv2.medianBlur(changed, 3)
+        image = cv2.medianBlur(_diffused(image), 3)
     return image
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _flux(step: np.float32) -> np.float32:
+    nearness = max(np.float32(1) - (step / np.float32(DIFFUSION_EDGE)) ** 2, np.float32(0))
+    return np.float32(0.25) * step * nearness**2
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _diffused(image: np.ndarray) -> np.ndarray:
+    changed = image.copy()
+    for row in range(len(image)):
+        own, new = image[row], changed[row]
+        above, below = image[max(row - 1, 0)], image[min(row + 1, len(image) - 1)]
+        for x in range(len(own)):
+            new[x] += _flux(below[x] - own[x]) + _flux(above[x] - own[x])
+        for x in range(len(own) - 1):
+            new[x] += _flux(own[x + 1] - own[x])
+        for x in range(len(own) - 1):
+            new[x + 1] += _flux(own[x] - own[x + 1])
+    return changed
 
 
 def sharpened(image: np.ndarray, pixel_size_um: float) -> np.ndarray:
