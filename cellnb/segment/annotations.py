@@ -4,8 +4,6 @@ No optics draws an exact upright rectangle, or a row of thin marks on one baseli
 most extreme grey value. This holds for fluorescence and phase contrast alike.
 """
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
@@ -43,21 +41,21 @@ def find_annotations(pixels: np.ndarray) -> np.ndarray:
 
 def _mark_ink(ink: np.ndarray, is_crisp: np.ndarray, marked: np.ndarray) -> None:
     """Mark bars and text, given how far each pixel is from the median (0) to the extreme (1)."""
-    inked = (ink > 0.55).view(np.uint8)
-    _, pieces = cv2.connectedComponents(inked)
+    _, pieces, stats, _ = cv2.connectedComponentsWithStatsWithAlgorithm(
+        (ink > 0.55).view(np.uint8), 8, cv2.CV_32S, cv2.CCL_BBDT
+    )
+    is_bar, may_be_glyph = _is_bar(stats), _is_glyph_sized(stats, ink.shape)
+    may_be_glyph &= np.bincount(pieces[is_crisp], minlength=len(stats)) > 0
     glyphs = []
-    for border in cv2.findContours(inked, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        left, top, width, height = place = cv2.boundingRect(border)
-        if max(width, height) < 5 or cv2.contourArea(border, oriented=True) > 0:  # speck or hole
-            continue
-        piece = pieces[border[0, 0, 1], border[0, 0, 0]]
+    for index in np.flatnonzero((is_bar | may_be_glyph)[1:]) + 1:
+        left, top, width, height, _ = stats[index]
         box = np.s_[top : top + height, left : left + width]
-        if _is_bar(pieces[box], piece) and np.median(ink[box]) > 0.95:
+        if is_bar[index] and np.median(ink[box]) > 0.95:
             marked[box] = 1
-        elif _is_glyph_sized(place, ink.shape) and is_crisp[box].any() and ink[box].max() > 0.8:
+        elif may_be_glyph[index] and ink[box].max() > 0.8:
             box = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-            if _is_penned(pieces[box] == piece, is_crisp[box]):
-                glyphs.append(place)
+            if _is_penned(pieces[box] == index, is_crisp[box]):
+                glyphs.append(stats[index, :4])
     for left, top, right, bottom in _text_lines(np.array(glyphs).reshape(-1, 4)):
         if ink[top:bottom, left:right].max() < 0.97:
             continue
@@ -67,16 +65,17 @@ def _mark_ink(ink: np.ndarray, is_crisp: np.ndarray, marked: np.ndarray) -> None
         marked[box] |= ink[box] > around + 0.4 * (1 - around)
 
 
-def _is_bar(pieces: np.ndarray, piece: int) -> bool:
-    long, short = max(pieces.shape), min(pieces.shape)
-    return long >= max(16, 5 * short) and bool(np.mean(pieces == piece) >= 0.98)
+def _is_bar(stats: np.ndarray) -> np.ndarray:
+    _, _, width, height, area = stats.T
+    long, short = np.maximum(width, height), np.minimum(width, height)
+    return (long >= np.maximum(16, 5 * short)) & (area >= 0.98 * width * height)
 
 
-def _is_glyph_sized(place: Sequence[int], shape: tuple[int, ...]) -> bool:
-    left, top, width, height = place
+def _is_glyph_sized(stats: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    left, top, width, height, _ = stats.T
     row, column = (top + height / 2) / shape[0], (left + width / 2) / shape[1]
-    near_frame = min(row, 1 - row, column, 1 - column) < MARGIN
-    return near_frame and 5 <= height <= max(24, shape[0] / 10) and width <= 4 * height
+    near_frame = np.minimum.reduce([row, 1 - row, column, 1 - column]) < MARGIN
+    return near_frame & (height >= 5) & (height <= max(24, shape[0] / 10)) & (width <= 4 * height)
 
 
 def _is_penned(inside: np.ndarray, is_crisp: np.ndarray) -> bool:

@@ -14,7 +14,6 @@ from cellnb.train.unet import TorchNetwork
 BATCH = 4
 WARM_UP_STEPS = 30
 DECAY_SHARE = 0.6
-SETTLING_SHARE = 0.3
 
 
 def loss(outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -35,10 +34,14 @@ def draw_batch(rng: np.random.Generator, sources: Sequence[Source]) -> list[torc
 
 
 class Trainer:
-    """Trains a network in place: Muon for the inner kernels, and AdamW for the rest."""
+    """Trains a network in place: Muon for the inner kernels, and AdamW for the rest.
 
-    def __init__(self, network: TorchNetwork, *, rate: float) -> None:
-        self.network, self.rate, self.step = network, rate, 0
+    The normalising statistics follow the data for the first `adapting` share of a run. Four crops
+    give noisy ones, so the rest uses the fixed ones of the final model, which is also faster.
+    """
+
+    def __init__(self, network: TorchNetwork, *, rate: float, adapting: float) -> None:
+        self.network, self.rate, self.adapting, self.step = network, rate, adapting, 0
         kernels: list[torch.Tensor] = []
         others: list[torch.Tensor] = []
         for name, tensor in network.tensors.items():
@@ -81,9 +84,8 @@ class Trainer:
         warm_up = min(WARM_UP_STEPS, steps / 10)
         share = min((self.step + 1) / warm_up, 1, (steps - self.step) / (DECAY_SHARE * steps))
         images, targets = draw_batch(np.random.default_rng([seed, self.step]), sources)
-        # Four crops give noisy statistics, so the last steps use the fixed ones of the final model.
-        is_settling = self.step >= (1 - SETTLING_SHARE) * steps
-        self.network.momentum = 0.0 if is_settling else min(max(0.02, 15 / steps), 1.0)
+        is_adapting = self.step < self.adapting * steps
+        self.network.momentum = min(max(0.02, 15 / steps), 1.0) if is_adapting else 0.0
         # bfloat16 is faster where the processor has it, and far slower where not.
         with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
             outputs = self.network(images)

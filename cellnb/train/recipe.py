@@ -1,7 +1,7 @@
-"""The mix of training fields behind the shipped network."""
+"""The rounds of training, and the mix of fields, behind the shipped network."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,16 +9,37 @@ from cellnb.train import collages, nuisances, sheets
 from cellnb.train.crops import Source, without_halo
 from cellnb.train.examples import Example
 
-LATE_STEP = 4500
+
+@dataclass(frozen=True)
+class Round:
+    """One rise and fall of the learning rate, on some `parts` of the train split.
+
+    The first `early_steps` see ordinary cells only. After them, real fields with their own look
+    weigh `plain_share`. Of most kinds of made-up field there are `collage_count`.
+    """
+
+    parts: tuple[str, ...]
+    steps: int
+    early_steps: int
+    rate: float
+    adapting: float
+    plain_share: float
+    collage_count: int
+
+
+# The first round's network is the one that the validation fields choose thresholds for.
+FIRST = Round(("fit",), 24_000, 4500, 4e-3, adapting=0.7, plain_share=0.31, collage_count=200)
+SECOND = Round(
+    ("fit", "validation"), 40_000, 0, 2e-3, adapting=0, plain_share=0.42, collage_count=300
+)
 
 
 def shipped_sources(
-    real: Sequence[Example], *, seed: int, collage_count: int = 200
+    real: Sequence[Example], plan: Round, *, seed: int
 ) -> tuple[list[Source], list[Source]]:
-    """Return the sources of the first `LATE_STEP` steps, and those of the rest.
+    """Return the sources of a round's early steps, and those of the rest.
 
-    Harder and rarer cases join in late, once the network knows ordinary cells. Of most kinds of
-    made-up field there are `collage_count`.
+    Harder and rarer cases join in late, once the network knows ordinary cells.
     """
     rng = np.random.default_rng(seed)
     donors = [(field, cell) for field in real for cell in field.cells if cell.whole]
@@ -27,7 +48,7 @@ def shipped_sources(
     by_spindles = [
         field for field in real for _ in range(1 + sum(c.elongation > 3 for c in field.cells) // 12)
     ]
-    many = range(collage_count)
+    many = range(plan.collage_count)
     crowds = [collages.crowd(rng, real, donors) for _ in many]
     plain, foreign, crowded, colonies, simulated, empty = early = [
         Source(by_spindles, 0.34, zoom=(0.8, 1.25), foreign=0.15),
@@ -38,7 +59,7 @@ def shipped_sources(
         Source([collages.empty(rng, real) for _ in many[::3]], 0.03, (0.7, 1.6), 0.4),
     ]
     late = [
-        replace(plain, share=0.31),
+        replace(plain, share=plan.plain_share),
         replace(foreign, share=0.07),
         replace(crowded, share=0.10),
         replace(colonies, share=0.03),

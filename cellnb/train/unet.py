@@ -1,5 +1,6 @@
 """The residual U-Net, wired once and built twice: in PyTorch to learn, and in ONNX to run."""
 
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch.nn import functional
 WIDTHS = (16, 32, 64, 96, 128)  # at 1/2 to 1/32 of the image's resolution
 BLOCKS = (1, 1, 2, 1, 1)
 OUTPUTS = 5  # foreground and boundary logits, flow down, flow right, depth
+EPSILON = 1e-5  # added to variances, by PyTorch and by ONNX
 
 Weights = dict[str, np.ndarray]
 
@@ -61,7 +63,7 @@ class TorchNetwork:
             tensor.requires_grad_(not name.endswith(("mean", "variance")))
 
     def __call__(self, images: torch.Tensor) -> torch.Tensor:
-        return wire(self, images.contiguous(memory_format=torch.channels_last))
+        return wire(self, images.contiguous(memory_format=torch.channels_last)).float()
 
     def _create(self, name: str, width: int, inputs: int) -> None:
         self.tensors |= {
@@ -77,12 +79,12 @@ class TorchNetwork:
             self._create(name, width, size * size * x.shape[1])
         kernel, scale, shift, mean, variance = (self.tensors[f"{name}.{part}"] for part in PARTS)
         kernel = kernel.view(width, size, size, -1).permute(0, 3, 1, 2)
-        x = functional.conv2d(x, kernel, stride=stride, padding=(size - 1) // 2)
-        if name == "head":  # outputs must not depend on the other crops of a batch
-            return x.float() * scale[:, None, None] + shift[:, None, None]
-        return functional.batch_norm(
-            x, mean, variance, scale, shift, self.momentum > 0, self.momentum
-        )
+        convolved = partial(functional.conv2d, x, stride=stride, padding=(size - 1) // 2)
+        if self.momentum and name != "head":  # outputs must not depend on a batch's other crops
+            x = convolved(kernel)
+            return functional.batch_norm(x, mean, variance, scale, shift, True, self.momentum)
+        gain = scale * (variance + EPSILON).rsqrt()  # fixed statistics fold into the kernel
+        return convolved(kernel * gain[:, None, None, None], shift - mean * gain)
 
     def apply(self, operation: str, *inputs: Any) -> Any:
         if operation == "Resize":
