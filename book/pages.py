@@ -9,8 +9,8 @@ import jupytext
 import nbformat
 
 from cellnb.run import execution, report
-from cellnb.run.kernel import started_kernel
 from cellnb.run.catalogue import NOTEBOOKS, notebook_folder
+from cellnb.run.kernel import started_kernel
 from cellnb.run.parameters.model import GROUPS
 from cellnb.run.sections import Block, current_sections
 

@@ -1,13 +1,18 @@
 """The one parallel map, for threads and for a Dask cluster."""
 
+import dataclasses
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from cellnb.errors import InputError
 
@@ -39,10 +44,13 @@ def parallel_map(
     with ExitStack() as stack:
         if scheduler is None:
             workers = joblib.effective_n_jobs(n_jobs)
-            workers = min(workers, getattr(_this_thread, "share", None) or workers)
+            if (outer_share := getattr(_this_thread, "share", None)) is None:
+                stack.enter_context(_libraries_on_one_thread())
+            workers = min(workers, outer_share or workers)
             share = max(1, workers // len(items))
             parallel = joblib.Parallel(min(workers, len(items)), "threading", return_as="generator")
         else:
+            items = [_anchored(item) for item in items]
             client = stack.enter_context(_connect(scheduler))
             workers, share = max(8, sum(client.nthreads().values())), 1
             with joblib.parallel_config("dask", client=client):
@@ -61,6 +69,36 @@ def _run(task: Callable[[Item], Result], item: Item, share: int) -> Result:
         return task(item)
     finally:
         _this_thread.share = outer
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    # Once it has freed a block this large, glibc keeps image-sized ones for the next image.
+    # Otherwise it unmaps them, and each time that stalls every core.
+    np.empty(30_000_000, np.uint8)
+    return ThreadpoolController()
+
+
+@contextmanager
+def _libraries_on_one_thread() -> Iterator[None]:
+    """Keep BLAS and OpenCV from starting threads of their own, beyond `n_jobs`."""
+    with _thread_pools().limit(limits=1, user_api="blas"), ExitStack() as stack:
+        if opencv := sys.modules.get("cv2"):
+            stack.callback(opencv.setNumThreads, opencv.getNumThreads())
+            opencv.setNumThreads(1)
+        yield
+
+
+def _anchored(item: Any) -> Any:
+    """Return an item with absolute paths, since a cluster's workers run in other folders."""
+    if isinstance(item, Path):
+        return item.absolute()
+    if type(item) is tuple:
+        return tuple(map(_anchored, item))
+    if dataclasses.is_dataclass(item) and not isinstance(item, type):
+        parts = {f.name: _anchored(getattr(item, f.name)) for f in dataclasses.fields(item)}
+        return dataclasses.replace(item, **parts)
+    return item
 
 
 def _connect(scheduler: str) -> Any:

@@ -7,12 +7,17 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
+import cv2
 import pandas as pd
 import pytest
+from click.testing import CliRunner
+from threadpoolctl import threadpool_info
 
 import cellnb
 from cellnb.parallel import parallel_map
+from cellnb.run.command import main
 from cellnb.simulate.tables import simulate_table
+from tests.lab import write_actin, write_photos
 
 
 def free_address():
@@ -27,6 +32,18 @@ def test_results_come_in_order_and_a_nested_map_keeps_to_its_share():
 
     assert list(parallel_map(abs, range(0, -200, -1), n_jobs=2)) == list(range(200))
     assert list(parallel_map(threads_used, range(4), n_jobs=2)) == [1] * 4
+
+
+def test_libraries_start_no_threads_inside_a_map_and_get_theirs_back():
+    def threads(_):
+        blas = [pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]]
+        return {cv2.getNumThreads(), *blas}
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(2)
+    assert list(parallel_map(threads, range(2), n_jobs=1)) == [{1}, {1}]
+    assert cv2.getNumThreads() == 2
+    cv2.setNumThreads(before)
 
 
 def test_an_unreachable_scheduler_is_named():
@@ -53,16 +70,33 @@ def cluster(tmp_path):
         yield address, client, process
 
 
-def test_a_cluster_gives_the_same_tables_even_if_a_worker_dies(cluster, start_step, tmp_path):
-    from cellnb.run.tasks.fields import find_fields, inspect_field
-    from tests.lab import write_actin
+@pytest.mark.parametrize("workflow", ["shape-study", "phase-study"])
+def test_a_workflow_on_a_cluster_writes_the_tables_of_a_local_one(
+    workflow, cluster, tmp_path, monkeypatch
+):
+    """Paths are relative, and the workers run in another folder."""
+    monkeypatch.chdir(tmp_path)
+    if workflow == "shape-study":
+        write_actin(tmp_path / "images")
+        given = {"repeats": 10, "subsampling_repeats": 10, "largest_supercell": 3}
+    else:
+        write_photos(tmp_path / "images", labels="labels.csv", cultures="AB")
+        given = {"labels_path": "labels.csv", "folds": 3}
+    for name, where in {"local": {}, "remote": {"scheduler": cluster[0]}}.items():
+        values = {"input_path": "images", "output_dir": name, **given, **where}
+        words = [str(word) for pair in values.items() for word in ("-p", *pair)]
+        done = CliRunner().invoke(main, ["run", workflow, *words])
+        assert done.exit_code == 0, done.output
+    assert any(cluster[1].run(lambda dask_worker: dask_worker.state.executed_count).values())
+    tables = sorted((tmp_path / "local").glob("*/*.csv"))
+    assert {"comparisons.csv", "performance.csv"} & {path.name for path in tables}
+    for path in tables:
+        twin = tmp_path / "remote" / path.relative_to(tmp_path / "local")
+        pd.testing.assert_frame_equal(pd.read_csv(twin), pd.read_csv(path), obj=path.name)
 
+
+def test_a_cluster_gives_the_same_tables_even_if_a_worker_dies(cluster):
     address, client, victim = cluster
-    step = start_step("segment_fluorescence", input_path=write_actin(tmp_path / "images"))
-    fields = find_fields(step)
-    on_cluster = list(parallel_map(inspect_field, fields, scheduler=address))
-    assert on_cluster == list(parallel_map(inspect_field, fields))
-
     table = simulate_table({"a": 0, "b": 1, "c": 2, "d": 0}, n_metrics=12)
     compare = partial(cellnb.compare, table, repeats=30)
     local, killed = compare(), threading.Event()

@@ -1,6 +1,5 @@
 """The Python process in which papermill runs a workflow's notebooks."""
 
-import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -56,7 +55,7 @@ class Kernel(KernelManager):
         """Run a notebook in this process's folder, with no variable left from an earlier one."""
         import papermill  # slow to import, so not before the kernel is starting
 
-        code = _AFRESH.format(folder=os.getcwd(), environment=dict(environment))
+        code = _AFRESH.format(folder=str(Path.cwd()), environment=dict(environment))
         try:
             papermill.execute_notebook(
                 str(notebook).replace("{", "{{").replace("}", "}}"),  # papermill fills in {names}

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import cellnb
 from cellnb.run.catalogue import notebook_folder
 from cellnb.run.command import main
+from cellnb.run.kernel import started_kernel
 from cellnb.run.study_file import read_study
 from cellnb.run.tasks.shape.classifiers import read_classifier
 from tests.lab import write_actin, write_cells
@@ -34,6 +35,26 @@ def papermill(name, folder, *words):
     """Plain papermill, from `folder`."""
     line = [sys.executable, "-m", "papermill", notebook_folder() / f"{name}.ipynb", "out.ipynb"]
     return subprocess.run([*line, *words], cwd=folder, capture_output=True, encoding="utf-8")
+
+
+def test_notebooks_that_share_a_kernel_see_nothing_of_each_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sources = [
+        "import os; left = 1; os.mkdir('away'); os.chdir('away'); print(os.getpid())",
+        "import os; print(os.getpid(), 'left' in globals(), len(In), os.path.isdir('away'))",
+    ]
+    printed = []
+    with started_kernel() as kernel:
+        for source in sources:
+            notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+            notebook.metadata.kernelspec = {"name": "x", "display_name": "x", "language": "python"}
+            nbformat.write(notebook, path := tmp_path / "one.ipynb")
+            kernel.run(path, path, {}, {})
+            (cell,) = nbformat.read(path, 4).cells
+            printed.append([cell.execution_count, *cell.outputs[0].text.split()])
+    pid = printed[0][1]
+    assert printed[1] == [1, pid, "False", "2", "True"]
+    assert not psutil.pid_exists(int(pid))
 
 
 def test_a_table_study_and_what_can_follow_it(tmp_path):
