@@ -9,7 +9,7 @@ import tifffile
 from scipy import ndimage
 from skimage.feature import graycomatrix, graycoprops
 
-from benchmarks.timing import Timing, print_figure, print_speedup, real_data, timed
+from benchmarks.timing import Cost, print_figure, print_speedup, real_data, timed
 from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import GREY_LEVELS, OFFSETS, PHASE_COLUMNS
 from cellnb.measure.geometry import measure_geometry
@@ -93,9 +93,9 @@ def _fields() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return {"66 cells": (pixels, labels), "594 cells": (np.tile(pixels, (3, 3)), tiled)}
 
 
-def _per_feature(work: Callable[[], int]) -> Timing:
-    count, timing = work(), timed(work)
-    return Timing(timing.cpu / count, timing.wall / count)
+def _per_feature(work: Callable[[], int]) -> Cost:
+    count = work()
+    return timed(work).times(1 / count)
 
 
 def speed() -> None:
@@ -107,7 +107,7 @@ def speed() -> None:
         loop, own = (timed(partial(side, cells)) for side in (graycomatrix_loop, our_loop))
         print_speedup(f"{size}: brightness and texture, graycomatrix loop", own, loop, 4)
         print_speedup(f"{size}: all of measure_phase, graycomatrix loop", whole, loop)
-        ours = Timing(whole.cpu / len(PHASE_COLUMNS), whole.wall / len(PHASE_COLUMNS))
+        ours = whole.times(1 / len(PHASE_COLUMNS))
         for name, peer in (("cp_measure", cp_measure_features), ("Nyxus", nyxus_features)):
             theirs = _per_feature(partial(peer, pixels, labels))
             print_speedup(f"{size}: per feature, {name}", ours, theirs, 2)

@@ -1,12 +1,13 @@
-"""`make bench`: each step beside its peers, in a process of its own so that its memory shows."""
+"""`make bench`: each step beside its peers, then through each interface, then whole workflows."""
 
-from benchmarks.interfaces import python
-from benchmarks.timing import print_figure
+from benchmarks.commands import python
 
-STEPS = ["supercell", "shapes", "snake", "phase_features", "phase_segmentation", "interfaces"]
+PARTS = [
+    *("supercell", "shapes", "snake", "phase_features", "phase_segmentation"),
+    *("interfaces", "workflows"),
+]
 
 if __name__ == "__main__":
-    for step in STEPS:
-        print(f"\n{step}", flush=True)
-        cost = python("-c", f"from benchmarks.{step} import speed; speed()", quiet=False)
-        print_figure("All of this, peers included", str(cost))
+    for part in PARTS:
+        print(f"\n{part}", flush=True)
+        python("-c", f"from benchmarks.{part} import speed; speed()", quiet=False)

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from sklearn.svm import SVC, LinearSVC
 
 import cellnb
-from benchmarks.timing import Timing, print_figure, print_speedup, timed
+from benchmarks.timing import Cost, print_figure, print_speedup, timed
 from cellnb.simulate.tables import simulate_table
 from cellnb.supercell import subsampling
 from cellnb.supercell.sampling import scaling
@@ -33,7 +33,7 @@ def sets_of(a: pd.DataFrame, b: pd.DataFrame, size: int = 5) -> np.ndarray:
     return standardised_sets(*values, scaling(*values), Settings(size), (None, None))
 
 
-def loop_over(model: object, sets: np.ndarray, fits: int) -> Timing:
+def loop_over(model: object, sets: np.ndarray, fits: int) -> Cost:
     """Time a sample of the fits, without scoring or sampling, and extrapolate to `fits`."""
     rng = np.random.default_rng(0)
     sample = [
@@ -41,7 +41,7 @@ def loop_over(model: object, sets: np.ndarray, fits: int) -> Timing:
         for _ in range(SAMPLED_FITS)
     ]
     spent = timed(lambda: [model.fit(points, LABELS) for points in sample], repeats=2)
-    return Timing(spent.cpu * fits / SAMPLED_FITS, spent.wall * fits / SAMPLED_FITS)
+    return spent.times(fits / SAMPLED_FITS)
 
 
 def agreement() -> None:
@@ -135,9 +135,7 @@ def subsampling_speed(a: pd.DataFrame, b: pd.DataFrame) -> None:
             SVC(kernel="linear").fit(training, LABELS).score(test, LABELS)
 
     once = timed(peer, repeats=2)
-    print_speedup(
-        f"Subsampling map, {len(a)} cells, SVC", ours, Timing(once.cpu * 200, once.wall * 200), 100
-    )
+    print_speedup(f"Subsampling map, {len(a)} cells, SVC", ours, once.times(200), 100)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,53 @@
+"""The time and memory of a command, with all its child processes."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.timing import MEGABYTE, Cost
+from cellnb.run.catalogue import notebook_folder
+
+
+def python(*words: object, quiet: bool = True, **environment: str) -> Cost:
+    """Run Python, and sample the memory of its whole process tree."""
+    before, started, peak = os.times(), time.perf_counter(), 0
+    settings = os.environ | {"TQDM_DISABLE": "1"} | environment
+    process = psutil.Popen(
+        [sys.executable, *map(str, words)],
+        env=settings,
+        stdout=subprocess.DEVNULL if quiet else None,
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            tree = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in tree))
+        time.sleep(0.01 if time.perf_counter() - started < 1 else 0.2)
+    if process.returncode:
+        sys.exit(f"python {words} failed")
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return Cost(time.perf_counter() - started, cpu, peak / MEGABYTE)
+
+
+def _words(source: Path, output: Path, given: dict[str, object]) -> list[object]:
+    values = {"input_path": source, "output_dir": output, **given}
+    return [word for pair in values.items() for word in ("-p", *pair)]
+
+
+def run(
+    target: str, source: Path, output: Path, *, cache: Path | None = None, **given: object
+) -> Cost:
+    """Time `cellnb run`; with `cache`, compiled code is kept there."""
+    environment = {"NUMBA_CACHE_DIR": str(cache)} if cache else {}
+    return python("-m", "cellnb", "run", target, *_words(source, output, given), **environment)
+
+
+def papermill(notebook: str, source: Path, output: Path, **given: object) -> Cost:
+    """Time plain papermill on a notebook."""
+    files = notebook_folder() / f"{notebook}.ipynb", output.with_name(f"{output.name}.ipynb")
+    quiet = "--log-level", "ERROR", "--no-progress-bar"
+    return python("-m", "papermill", *files, *quiet, *_words(source, output, given))
