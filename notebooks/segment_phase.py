@@ -143,7 +143,8 @@ step.show(
 # The network predicts, for each pixel, whether it lies in a cell and in which direction that cell's
 # centre is, an idea from Cellpose {cite:p}`stringer2021`. Every pixel then follows these directions,
 # and pixels that arrive at the same place are one cell. Two cells that touch are told apart because
-# their pixels head different ways, even where no edge shows between them. The
+# their pixels head different ways, even where no edge shows between them. A sliver at
+# the frame, a small fraction of a typical cell, cannot be told from debris and is left out. The
 # {doc}`model card </book/model-card>` says what it learnt from and where it fails.
 
 # %%

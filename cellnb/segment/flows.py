@@ -20,12 +20,14 @@ class Thresholds(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=
     size. Paths that end within `reach` pixels of the maps are one cell.
     A cell's flows must be `flow` times as strong as the median cell's in its image: the
     network is less sure of everything under unfamiliar optics, and should not then drop everything.
+    What the frame cuts must keep a `sliver` of the median cell's area: less is mostly debris.
     """
 
     foreground: float = 0.0
     reach: int = pydantic.Field(4, ge=1, le=32)
     flow: float = 0.7
     area: float = 150.0
+    sliver: float = 0.0
 
 
 def _grid(shape: tuple[int, ...]) -> np.ndarray:
@@ -67,16 +69,21 @@ def coarse_cells(maps: np.ndarray, thresholds: Thresholds) -> tuple[np.ndarray, 
     certainty = summed / np.maximum(np.bincount(labels, inner, minlength=1), 1e-9)
     large = areas >= thresholds.area
     typical = np.median(np.r_[certainty[large], [SURE] * SURE_CELLS])
-    return cells * (large & (certainty >= thresholds.flow * typical))[cells], strength
+    kept = large & (certainty >= thresholds.flow * typical)
+    if kept.any():
+        cut = np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
+        kept[cut] &= areas[cut] >= thresholds.sliver * np.median(areas[kept])
+    return cells * kept[cells], strength
 
 
 def cells_from_maps(maps: np.ndarray, shape: tuple[int, ...], thresholds: Thresholds) -> np.ndarray:
     """Return labels of the given `shape`, from maps that cover the same field more coarsely."""
     cells = coarse_cells(maps, thresholds)[0].astype(np.float32)
     cells = np.where(cells > 0, cells, cv2.dilate(cells, np.ones((3, 3), np.uint8)))
-    # A fine pixel takes the label one step along its flow, so borders are not staircases.
-    ahead = _grid(cells.shape) + cv2.merge([maps[RIGHT], maps[DOWN]])
-    ahead = cv2.resize(ahead, shape[::-1])
+    # A fine pixel takes the label a step along its flow. Flows fade where two cells meet, so they
+    # are stretched: the border then lies where they part, and is not a staircase.
+    flows = cv2.resize(5 * cv2.merge([maps[RIGHT], maps[DOWN]]), shape[::-1])
+    ahead = cv2.resize(_grid(cells.shape), shape[::-1]) + flows.clip(-1.5, 1.5, out=flows)
     labels = cv2.remap(cells, ahead, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
     labels *= cv2.resize(maps[FOREGROUND], shape[::-1]) > thresholds.foreground
     fine_per_working_pixel = labels.size / (4 * cells.size)

@@ -76,7 +76,7 @@ def segment_phase(
     cell_diameter_px: float | None = None,
     model: Model | str | Path | None = None,
 ) -> np.ndarray:
-    """Return an int32 label image of the cells, numbered from 1, those at the frame included.
+    """Return an int32 label image of the cells, numbered from 1, with those that the frame cuts.
 
     `pixels` is (rows, columns), or (rows, columns, 3 or 4) for colour, at any bit depth.
     `method` is "network" or "watershed" (Mota et al. 2021). `model` is a file that

@@ -22,14 +22,14 @@ def rotation(angle: float) -> np.ndarray:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
-def warp(rng: np.random.Generator, example: Example, zoom: float) -> Example:
+def warp(rng: np.random.Generator, example: Example, zoom: float, stretch_sd: float) -> Example:
     """Cut a turned, mirrored, stretched and gently bent crop, most often around a cell."""
     size = np.array(example.labels.shape[::-1])
     centre = rng.uniform(0, size)
     if example.cells and rng.random() < 0.8:
         centre = example.cells[rng.integers(len(example.cells))].centre + rng.normal(0, 40, 2)
     margin = np.minimum(0.5 * CROP / zoom, size / 2)
-    stretch = np.exp(rng.normal(0, 0.12))
+    stretch = np.exp(rng.normal(0, stretch_sd))
     axes = np.diag([stretch, rng.choice([-1, 1]) / stretch]) / zoom
     matrix = rotation(rng.uniform(0, 2 * np.pi)) @ axes @ rotation(rng.uniform(0, 2 * np.pi))
     steps = np.arange(CROP, dtype=np.float32) - CROP / 2
@@ -81,7 +81,7 @@ class Source:
     """Fields to draw a `share` of the crops from, and how much to change them.
 
     `zoom` is the range of magnifications, and `foreign` the share of crops that get the `look` of
-    another microscope.
+    another microscope. One axis is stretched and the other shrunk, by a log-normal factor.
     """
 
     examples: Sequence[Example]
@@ -89,6 +89,7 @@ class Source:
     zoom: tuple[float, float]
     foreign: float
     look: Callable[[np.random.Generator, np.ndarray], np.ndarray] = other_microscope
+    stretch_sd: float = 0.12
 
 
 def draw_crop(rng: np.random.Generator, sources: Sequence[Source]) -> Example:
@@ -96,7 +97,7 @@ def draw_crop(rng: np.random.Generator, sources: Sequence[Source]) -> Example:
     shares = np.array([source.share for source in sources])
     source = sources[rng.choice(len(sources), p=shares / shares.sum())]
     example = source.examples[int(rng.integers(len(source.examples)))]
-    crop = warp(rng, example, log_uniform(rng, *source.zoom))
+    crop = warp(rng, example, log_uniform(rng, *source.zoom), source.stretch_sd)
     image = source.look(rng, crop.image) if rng.random() < source.foreign else crop.image
     # A field is divided by its own SD, so the same cell is much stronger in an emptier field.
     gain = log_uniform(rng, 1.3, 4) if rng.random() < 0.15 else log_uniform(rng, 0.7, 1.4)

@@ -15,8 +15,8 @@ from cellnb.train.outlined import zoomed
 from cellnb.train.thresholds import choose_thresholds
 from cellnb.train.unet import TorchNetwork, Weights, from_onnx, to_onnx
 
-RATE = 2e-3
-ADAPTING = 0.7
+RATE = 3e-3
+ADAPTING = 0.1
 THRESHOLD_FIELDS = 3
 
 
@@ -36,7 +36,7 @@ def fine_tune(
     rng = np.random.default_rng(seed)
     empty = [make(rng) for make in [collages.empty_dish, nuisances.blank] * 8]
     sources = [
-        Source(examples, 0.96, zoom=(0.7, 1.6), foreign=0.25),
+        Source(examples, 0.96, zoom=(0.7, 1.6), foreign=0.25, stretch_sd=0.3),
         Source(empty, 0.04, zoom=(0.8, 1.25), foreign=0.3),
     ]
     torch.set_num_threads(1)  # more would change the result, and stall on a busy computer

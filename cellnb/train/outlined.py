@@ -15,7 +15,7 @@ from cellnb.segment.scoring import frame_labels
 from cellnb.train.examples import UNKNOWN, Example
 
 PARTLY_OUTLINED_SHARE = 0.35  # of a field's cells, seen by the network and outlined by nobody
-STEPS = 1500  # of fine-tuning, unless the user says otherwise
+STEPS = 1800  # of fine-tuning, unless the user says otherwise
 HELD_SHARE = 0.2
 LEAST_GROUPS_TO_HOLD_ONE = 5
 LEAST_CELLS = 10

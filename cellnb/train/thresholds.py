@@ -12,10 +12,11 @@ from cellnb.segment.scoring import score
 from cellnb.train.examples import UNKNOWN, Example
 
 CHOICES: dict[str, tuple[float, ...]] = {
-    "flow": (0.6, 0.7, 0.75, 0.8, 0.85, 0.9),
+    "flow": (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9),
     "reach": (2, 4, 6),
     "area": (80.0, 150.0, 220.0, 300.0),
     "foreground": (-0.8, -0.4, 0.0, 0.4),
+    "sliver": (0.0, 0.2, 0.3, 0.4),
 }
 LEAST_GAIN = 0.002
 

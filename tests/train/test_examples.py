@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from cellnb.errors import InputError
+from cellnb.measure.shapes import measure_shapes
 from cellnb.segment.flows import Thresholds, cells_from_maps
 from cellnb.segment.model import load_model
 from cellnb.segment.scoring import score
@@ -9,7 +13,7 @@ from cellnb.simulate.phase import simulate_field
 from cellnb.train import outlined
 from cellnb.train.crops import CROP, Source, draw_crop
 from cellnb.train.examples import UNKNOWN, Example
-from cellnb.train.recipe import shipped_sources
+from cellnb.train.recipe import SECOND, shipped_sources
 from cellnb.train.targets import make_targets
 from cellnb.train.thresholds import choose_thresholds, evaluate
 from cellnb.train.usiigaci import read_part
@@ -20,13 +24,37 @@ def example(seed, **options):
     return outlined.make_example(field.pixels.astype(np.float32), field.labels * 1000, 1.0)
 
 
+def perfect_maps(labels):
+    maps = make_targets(labels.astype(np.int16))
+    maps[:2] = 8 * (maps[:2] - 0.5)
+    return maps
+
+
 def test_perfect_maps_give_back_crowded_cells():
     labels = example(0, cell_count=120).labels
-    maps = make_targets(labels)
-    maps[:2] = 8 * (maps[:2] - 0.5)
-    found = score([labels], [cells_from_maps(maps, labels.shape, Thresholds(area=20))])
+    found = score(
+        [labels], [cells_from_maps(perfect_maps(labels), labels.shape, Thresholds(area=20))]
+    )
     assert found["f1"] == 1
     assert found["dice"] > 0.97
+
+
+def test_the_border_between_touching_cells_is_no_staircase():
+    y, x = np.indices((160, 160)) - 79.5
+    labels = (np.hypot(y, x) < 50) * np.where(y > 0.6 * x, 1, 2)
+    maps = perfect_maps(labels)
+    maps[2:4] = ndimage.gaussian_filter(maps[2:4], (0, 1, 1))  # as a network gives them
+    halves = measure_shapes(cells_from_maps(maps, labels.shape, Thresholds()))
+    assert halves["perimeter"].tolist() == pytest.approx([50 * np.pi + 100] * 2, rel=0.02)
+
+
+def test_only_slivers_at_the_frame_are_dropped():
+    labels = np.zeros((200, 300), int)
+    labels[60:110, 20:70], labels[60:110, 100:150], labels[60:110, 180:230] = 1, 2, 3
+    labels[:30, 20:70], labels[:12, 100:130], labels[150:162, 100:130] = 4, 5, 6
+    for sliver, lost in ((0, []), (0.3, [5])):
+        found = cells_from_maps(perfect_maps(labels), labels.shape, Thresholds(sliver=sliver))
+        assert np.setdiff1d(labels, labels[found > 0]).tolist() == [0, *lost]
 
 
 def test_flows_point_to_the_centre_of_a_disc():
@@ -45,7 +73,8 @@ def test_a_crop_keeps_image_and_labels_together():
 
 
 def test_every_kind_of_training_field_gives_crops():
-    _, sources = shipped_sources([example(2, cell_count=60)], seed=0, collage_count=1)
+    plan = replace(SECOND, collage_count=1)
+    _, sources = shipped_sources([example(2, cell_count=60)], plan, seed=0)
     crops = [draw_crop(np.random.default_rng(1), [source]) for source in sources]
     assert all(crop.image.shape == (CROP, CROP) and np.isfinite(crop.image).all() for crop in crops)
     assert sum(not source.examples[0].labels.any() for source in sources) == 2

@@ -26,7 +26,7 @@ class Phase(Group):
         None, "Table of the true cells' image, label and class, to score each class apart"
     )
     training_steps: int | None = declare(
-        None, "Length of fine-tuning. None: 1500 steps, or 100 for the example", ge=1, le=100_000
+        None, "Length of fine-tuning. None: 1800 steps, or 100 for the example", ge=1, le=100_000
     )
     all_cells_outlined: bool | None = declare(
         None, "Whether the training masks hold every cell. None: judge each field"
