@@ -1,6 +1,7 @@
 """The time and memory of a command, with all its child processes."""
 
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -17,18 +18,15 @@ def python(*words: object, quiet: bool = True, **environment: str) -> Cost:
     """Run Python, and sample the memory of its whole process tree."""
     before, started, peak = os.times(), time.perf_counter(), 0
     settings = os.environ | {"TQDM_DISABLE": "1"} | environment
-    process = psutil.Popen(
-        [sys.executable, *map(str, words)],
-        env=settings,
-        stdout=subprocess.DEVNULL if quiet else None,
-    )
+    command, shown = [sys.executable, *map(str, words)], subprocess.DEVNULL if quiet else None
+    process = psutil.Popen(command, env=settings, stdout=shown, stderr=shown)
     while process.poll() is None:
         with suppress(psutil.Error):
             tree = [process, *process.children(recursive=True)]
             peak = max(peak, sum(each.memory_info().rss for each in tree))
         time.sleep(0.01 if time.perf_counter() - started < 1 else 0.2)
     if process.returncode:
-        sys.exit(f"python {words} failed")
+        sys.exit(f"This failed: {shlex.join(command)}")
     cpu = sum(os.times()[2:4]) - sum(before[2:4])
     return Cost(time.perf_counter() - started, cpu, peak / MEGABYTE)
 

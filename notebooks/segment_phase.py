@@ -257,7 +257,7 @@ quality = report_quality(step, fields, cells)
 # with one that is five times too large, as when a file keeps the calibration of another objective.
 
 # %%
-trial = simulate_field(p.seed, cell_count=12, shape=(260, 320))
+trial = simulate_field(p.seed, cell_count=6, shape=(170, 220))
 outcomes = {
     f"{size:g} µm per pixel": segment_phase(trial.pixels, pixel_size_um=size) for size in (1, 5)
 }

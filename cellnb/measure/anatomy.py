@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-import shapely
 
 from cellnb.measure.curves import (
     following,
@@ -55,7 +55,8 @@ def outline_metrics(cell: Anatomy) -> dict[str, float]:
     """Return the 12 metrics that come from the outline."""
     area, length = signed_area(cell.outline), perimeter(cell.outline)
     major, minor, _ = principal_axes(cell.outline)
-    hull = shapely.convex_hull(shapely.linestrings(cell.outline))
+    single = (cell.outline - cell.outline[0]).astype(np.float32)
+    hull = cell.outline[cv2.convexHull(single, returnPoints=False).ravel()]
     curvature, steps = cell.curvature, cell.arc_lengths
     weights = steps / steps.sum()
     return {
@@ -64,9 +65,9 @@ def outline_metrics(cell: Anatomy) -> dict[str, float]:
         "major_axis_length": major,
         "minor_axis_length": minor,
         "aspect_ratio": major / minor,
-        "solidity": round(area / hull.area, 12),  # a convex cell gives 1, not 1 + 2e-16
+        "solidity": min(round(area / abs(signed_area(hull)), 12), 1),  # exactly 1 if convex
         "circularity": 4 * np.pi * area / length**2,
-        "convexity": round(hull.length / length, 12),
+        "convexity": round(perimeter(hull) / length, 12),
         "mean_positive_curvature": weights @ np.maximum(curvature, 0),
         "mean_negative_curvature": round(weights @ np.maximum(-curvature, 0), 12),
         "tortuosity": weights @ curvature_slope(cell) ** 2,

@@ -148,13 +148,13 @@ def make_pairs(
     cells = study.cells
     codes = _unit_codes(cells, study.paired, [compare_within] if compare_within else [])
     control = control and _find_condition(control, study.conditions)
-    strata = cells.groupby(compare_within).indices if compare_within else {"": cells.index}
+    strata = _rows_by(cells[compare_within]) if compare_within else {"": cells.index}
     sides: list[tuple[Group, Group, bool]] = []
     for factor in ["condition", *pool_by]:
         for stratum in natsorted(strata):
             rows = np.asarray(strata[stratum])
             groups = {}
-            for level, found in natsorted(cells.iloc[rows].groupby(factor).indices.items()):
+            for level, found in natsorted(_rows_by(cells[factor].iloc[rows]).items()):
                 name = level if factor == "condition" else f"all {level}"
                 if factor != "condition" and _in_other_factor(cells, level, factor, pool_by):
                     name = f"all {factor} {level}"
@@ -176,6 +176,12 @@ def make_pairs(
 
 def _in_other_factor(cells: pd.DataFrame, level: str, factor: str, factors: Sequence[str]) -> bool:
     return any((cells[other] == level).any() for other in factors if other != factor)
+
+
+def _rows_by(levels: pd.Series) -> dict[str, NDArray]:
+    """Return each level's positions. `groupby.indices` takes seconds on a million texts."""
+    codes, names = pd.factorize(levels)
+    return {names[code]: rows for code, rows in levels.groupby(codes).indices.items()}
 
 
 def _find_condition(name: str, conditions: list[str]) -> str:

@@ -45,7 +45,7 @@ def test_the_border_between_touching_cells_is_no_staircase():
     maps = perfect_maps(labels)
     maps[2:4] = ndimage.gaussian_filter(maps[2:4], (0, 1, 1))  # as a network gives them
     halves = measure_shapes(cells_from_maps(maps, labels.shape, Thresholds()))
-    assert halves["perimeter"].tolist() == pytest.approx([50 * np.pi + 100] * 2, rel=0.02)
+    assert halves["perimeter"].tolist() == pytest.approx([50 * np.pi + 100] * 2, rel=0.012)
 
 
 def test_only_slivers_at_the_frame_are_dropped():
