@@ -1,5 +1,6 @@
 """The `cellnb` command. Heavy imports wait until they are needed, so that help is quick."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -73,6 +74,7 @@ def run(
         sys.exit(0 if wants_help else 2)
     # jsonschema would spend over a second on a grammar of web addresses that no notebook needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    logging.getLogger("asyncio").disabled = True  # after Ctrl-C it lists the unfinished tasks
     from cellnb.run.kernel import started_kernel
 
     with _one_message(traceback), ExitStack() as stack:

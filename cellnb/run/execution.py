@@ -6,6 +6,7 @@ from typing import Any
 
 import nbformat
 import papermill
+from nbclient.exceptions import DeadKernelError
 
 from cellnb.errors import InputError, NotebookError
 from cellnb.io.folders import PRIVATE
@@ -38,6 +39,11 @@ def execute(kernel: Kernel, notebook: Path, values: Mapping[str, Any], output_di
             kernel.run(notebook, executed, given, lock.shared_with_kernel(output_dir))
         except papermill.PapermillExecutionError as error:
             failure = error  # the notebook is kept as far as it got
+        except DeadKernelError as error:
+            raise NotebookError(
+                f"{name} was killed, most likely for lack of memory. Run again with a lower "
+                "n_jobs: finished work is kept."
+            ) from error
     if failure is not None:
         expected = failure.ename == InputError.__name__
         message = (

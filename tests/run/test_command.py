@@ -57,6 +57,16 @@ def test_notebooks_that_share_a_kernel_see_nothing_of_each_other(tmp_path, monke
     assert not psutil.pid_exists(int(pid))
 
 
+def test_a_killed_kernel_is_put_into_words(tmp_path):
+    notebook = nbformat.read(notebook_folder() / "select_features.ipynb", 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell("import os; os._exit(9)"))
+    nbformat.write(notebook, tmp_path / "select_features.ipynb")
+    table = write_cells(tmp_path / "cells.csv")
+    done = run("select_features", table, tmp_path / "results", "--notebooks", tmp_path)
+    assert done.exit_code == 1
+    assert "select_features was killed, most likely for lack of memory" in done.output
+
+
 def test_a_table_study_and_what_can_follow_it(tmp_path):
     table, results = write_cells(tmp_path / "cells.csv", ODD_NAMES), tmp_path / "résultats {1}"
     before = table.read_bytes()
