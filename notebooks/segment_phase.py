@@ -254,12 +254,12 @@ quality = report_quality(step, fields, cells)
 # ## Where it fails
 #
 # Both methods trust the scale. Here a simulated field is segmented with its true pixel size, and
-# with one that is five times too large, as when a file keeps the calibration of another objective.
+# with one that is four times too large, as when a file keeps the calibration of another objective.
 
 # %%
-trial = simulate_field(p.seed, cell_count=6, shape=(170, 220))
+trial = simulate_field(p.seed, cell_count=12, shape=(260, 320))
 outcomes = {
-    f"{size:g} µm per pixel": segment_phase(trial.pixels, pixel_size_um=size) for size in (1, 5)
+    f"{size:g} µm per pixel": segment_phase(trial.pixels, pixel_size_um=size) for size in (1, 4)
 }
 right, wrong = (score([trial.labels], [labels])["f1"] for labels in outcomes.values())
 

@@ -24,6 +24,7 @@ matplotlib.rcParams.update(
         "text.parse_math": False,  # a condition named $a_$ stays text
         "font.size": 9,
         "axes.titlesize": 9.5,
+        "axes.titley": 1.0,  # finding a title's place takes as long as drawing the figure
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.prop_cycle": cycler(color=COLOURS),
