@@ -16,7 +16,6 @@ from cellnb.train.thresholds import choose_thresholds
 from cellnb.train.unet import TorchNetwork, Weights, from_onnx, to_onnx
 
 RATE = 3e-3
-ADAPTING = 0.1
 THRESHOLD_FIELDS = 3
 
 
@@ -41,7 +40,7 @@ def fine_tune(
     ]
     torch.set_num_threads(1)  # more would change the result, and stall on a busy computer
     network = TorchNetwork(from_onnx(model.content), seed=seed)
-    trainer = Trainer(network, rate=RATE, adapting=ADAPTING)
+    trainer = Trainer(network, rate=RATE)
     losses = [trainer.advance(sources, steps=steps, seed=seed) for _ in range(steps)]
     # Thresholds must also suit cells of other sizes than those that happened to be outlined.
     varied = [zoomed(e, zoom) for e in examples[:THRESHOLD_FIELDS] for zoom in (0.9, 1.35)]

@@ -40,7 +40,7 @@ class Trainer:
     give noisy ones, so the rest uses the fixed ones of the final model, which is also faster.
     """
 
-    def __init__(self, network: TorchNetwork, *, rate: float, adapting: float) -> None:
+    def __init__(self, network: TorchNetwork, *, rate: float, adapting: float = 0.0) -> None:
         self.network, self.rate, self.adapting, self.step = network, rate, adapting, 0
         kernels: list[torch.Tensor] = []
         others: list[torch.Tensor] = []
