@@ -12,8 +12,10 @@ from cellnb.segment.scoring import score
 from cellnb.train.examples import UNKNOWN, Example
 
 CHOICES: dict[str, tuple[float, ...]] = {
-    "flow": (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9),
     "reach": (2, 4, 6),
+    # A network sees few false objects in fields that it learnt from. These favour a lower `flow`,
+    # which in new fields lets many through.
+    "flow": (0.7, 0.75, 0.8, 0.85, 0.9),
     "area": (80.0, 150.0, 220.0, 300.0),
     "foreground": (-0.8, -0.4, 0.0, 0.4),
     "sliver": (0.0, 0.2, 0.3, 0.4),
@@ -44,7 +46,10 @@ def evaluate(model: Model, examples: Sequence[Example]) -> pd.Series:
 
 
 def choose_thresholds(model: Model, examples: Sequence[Example]) -> Thresholds:
-    """Change one threshold at a time, where that raises the mean of F1 and average precision."""
+    """Change one threshold at a time, where that raises the mean of F1 and average precision.
+
+    Nearer values are tried first, so that of two that do equally well the smaller change is made.
+    """
     maps = [predict_maps(example.image, model) for example in examples]
 
     def merit(thresholds: Thresholds) -> float:
@@ -52,7 +57,8 @@ def choose_thresholds(model: Model, examples: Sequence[Example]) -> Thresholds:
 
     chosen, best = model.thresholds, merit(model.thresholds)
     for name, values in CHOICES.items():
-        for trial in [chosen.model_copy(update={name: value}) for value in values]:
+        nearest = np.argsort(np.abs(np.subtract(values, getattr(chosen, name))), kind="stable")
+        for trial in [chosen.model_copy(update={name: values[k]}) for k in nearest]:
             if trial != chosen and (value := merit(trial)) > best + LEAST_GAIN:
                 chosen, best = trial, value
     return chosen
