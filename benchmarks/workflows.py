@@ -10,7 +10,7 @@ import tifffile
 import cellnb
 from benchmarks import studies
 from benchmarks.commands import python, run
-from benchmarks.timing import print_figure, timed
+from benchmarks.timing import Cost, print_figure, timed
 from cellnb.parallel import parallel_map
 
 
@@ -39,9 +39,13 @@ def two_cores() -> None:
     ]:
         images = [tifffile.imread(file) for file in sheet["file"]]
         batch = partial(parallel_map, partial(segment, pixel_size_um=size), images)
-        one, two = (timed(lambda n=n, batch=batch: list(batch(n_jobs=n))).wall for n in (1, 2))
-        what = f"{segment.__name__}, {len(images)} images ({one:.1f} s), two cores against one"
-        print_figure(what, f"{one / two:.2f}x wall", ">= 1.7x", one / two >= 1.7)
+        runs: dict[int, list[Cost]] = {1: [], 2: []}
+        for cores in [1, 2] * 5:  # in turn, since a virtual machine's speed drifts
+            runs[cores].append(timed(lambda n=cores, batch=batch: list(batch(n_jobs=n)), repeats=1))
+        one, two = (min(costs, key=lambda cost: cost.wall) for costs in runs.values())
+        gain, what = one.wall / two.wall, f"{segment.__name__}, {len(images)} images"
+        print_figure(f"{what}, two cores against one", f"{gain:.2f}x wall", ">= 1.7x", gain >= 1.7)
+        print(f"    one {one}; two {two}", flush=True)
 
 
 def workflow(name: str, sheet: Path, **given: object) -> None:

@@ -1,10 +1,9 @@
 """The one parallel map, for threads and for a Dask cluster."""
 
 import dataclasses
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -12,9 +11,9 @@ from typing import Any, TypeVar
 
 import joblib
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from cellnb.errors import InputError
+from cellnb.threads import libraries_on_one_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,10 +42,10 @@ def parallel_map(
         return
     with ExitStack() as stack:
         if scheduler is None:
+            _keep_freed_memory()
+            stack.enter_context(libraries_on_one_thread)
             workers = joblib.effective_n_jobs(n_jobs)
-            if (outer_share := getattr(_this_thread, "share", None)) is None:
-                stack.enter_context(_libraries_on_one_thread())
-            workers = min(workers, outer_share or workers)
+            workers = min(workers, getattr(_this_thread, "share", None) or workers)
             share = max(1, workers // len(items))
             parallel = joblib.Parallel(min(workers, len(items)), "threading", return_as="generator")
         else:
@@ -72,21 +71,12 @@ def _run(task: Callable[[Item], Result], item: Item, share: int) -> Result:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    # Once it has freed a block this large, glibc keeps image-sized ones for the next image.
-    # Otherwise it unmaps them, and each time that stalls every core.
+def _keep_freed_memory() -> None:
+    """Have glibc keep image-sized blocks, as it does once it has freed a larger one.
+
+    Otherwise it unmaps them after each image, and each time that stalls every core.
+    """
     np.empty(30_000_000, np.uint8)
-    return ThreadpoolController()
-
-
-@contextmanager
-def _libraries_on_one_thread() -> Iterator[None]:
-    """Keep BLAS and OpenCV from starting threads of their own, beyond `n_jobs`."""
-    with _thread_pools().limit(limits=1, user_api="blas"), ExitStack() as stack:
-        if opencv := sys.modules.get("cv2"):
-            stack.callback(opencv.setNumThreads, opencv.getNumThreads())
-            opencv.setNumThreads(1)
-        yield
 
 
 def _anchored(item: Any) -> Any:

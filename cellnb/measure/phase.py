@@ -17,6 +17,7 @@ from cellnb.measure.texture import cooccurrence, haralick, quantise
 from cellnb.measure.tracing import as_labels, label_boxes, trace_labels
 from cellnb.segment.normalise import WORKING_PIXEL_UM, resize
 from cellnb.segment.preprocess import disc
+from cellnb.threads import libraries_on_one_thread
 
 RIM_UM = 1.75
 HALO_UM = 3.5
@@ -24,6 +25,7 @@ SUBSTRATE_UM = 14.0
 _SUBSTRATE_SAMPLE = 600  # pixels, which fix its median well enough
 
 
+@libraries_on_one_thread
 def measure_phase(
     pixels: np.ndarray,
     labels: np.ndarray,

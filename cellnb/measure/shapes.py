@@ -13,6 +13,7 @@ from cellnb.measure.curves import perimeter, signed_area
 from cellnb.measure.metrics import SHAPE_METRICS
 from cellnb.measure.outlines import is_stair_stepped, remove_staircase, tidy_outline
 from cellnb.measure.tracing import Traced, as_labels, trace_labels
+from cellnb.threads import libraries_on_one_thread
 
 Shapes = np.ndarray | Mapping[Any, np.ndarray] | Sequence[np.ndarray]
 
@@ -31,6 +32,7 @@ class Cell:
     flags: list[str]
 
 
+@libraries_on_one_thread
 def measure_shapes(
     labels_or_outlines: Shapes,
     pixel_size_um: float | None = None,
