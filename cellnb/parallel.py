@@ -48,6 +48,7 @@ def parallel_map(
             workers = min(workers, getattr(_this_thread, "share", None) or workers)
             share = max(1, workers // len(items))
             parallel = joblib.Parallel(min(workers, len(items)), "threading", return_as="generator")
+            stack.enter_context(parallel)  # new threads for each round would each keep some memory
         else:
             items = [_anchored(item) for item in items]
             client = stack.enter_context(_connect(scheduler))

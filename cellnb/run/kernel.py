@@ -16,14 +16,7 @@ _ARGUMENTS = [
     # What every notebook needs is imported while the command still looks at its input.
     "--IPKernelApp.exec_lines=import cellnb.run.step, cellnb.plot.style",
 ]
-# What survives the collection belongs to libraries, and need not be searched for cycles again.
-_AFRESH = """
-get_ipython().reset()
-__import__("gc").collect()
-__import__("gc").freeze()
-__import__("os").chdir({folder!r})
-__import__("os").environ.update({environment!r})
-"""
+_AFRESH = "from cellnb.run.afresh import start_afresh; start_afresh({folder!r}, {environment!r})"
 
 
 class Kernel(KernelManager):
