@@ -21,6 +21,7 @@ from cellnb.parallel import parallel_map
 from cellnb.simulate.tables import simulate_table
 from cellnb.supercell.settings import Settings
 from cellnb.supercell.subsampling import subsample
+from cellnb.train import usiigaci
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def actin_cases(scratch: Path, count: int) -> Iterator[Case]:
 
 
 def phase_cases(scratch: Path, count: int) -> Iterator[Case]:
-    sheet, size = studies.usiigaci(count), {"pixel_size_um": studies.USIIGACI_PIXEL_UM}
+    sheet, size = studies.usiigaci(count), {"pixel_size_um": usiigaci.PIXEL_SIZE_UM}
     source = studies.saved(sheet, scratch / "photos.csv")
     for method in ("watershed", "network"):
         given, output = size | {"method": method}, scratch / method

@@ -15,9 +15,9 @@ from cellnb.measure.features import GREY_LEVELS, OFFSETS, PHASE_COLUMNS
 from cellnb.measure.geometry import measure_geometry
 from cellnb.measure.phase import appearance, cell_patches, measure_phase
 from cellnb.measure.tracing import label_boxes, trace_labels
+from cellnb.train.usiigaci import PIXEL_SIZE_UM
 
 Cut = tuple[np.ndarray, np.ndarray, np.ndarray]
-PIXEL_UM = 0.8708
 IN_SKIMAGE = (
     *("contrast", "dissimilarity", "homogeneity", "energy"),
     *("correlation", "mean", "variance", "entropy"),
@@ -56,14 +56,18 @@ def cut_out(pixels: np.ndarray, labels: np.ndarray) -> list[Cut]:
     grey, cells = pixels.astype(np.float32), measure_geometry(labels, list(trace_labels(labels)))
     boxes = dict(label_boxes(labels))
     return [
-        (cell_images(grey[each.window], each.mask, PIXEL_UM), each.mask, labels[each.window] == 0)
-        for _, each in cell_patches(labels, boxes, cells, PIXEL_UM)
+        (
+            cell_images(grey[each.window], each.mask, PIXEL_SIZE_UM),
+            each.mask,
+            labels[each.window] == 0,
+        )
+        for _, each in cell_patches(labels, boxes, cells, PIXEL_SIZE_UM)
     ]
 
 
 def our_loop(cells: list[Cut]) -> list[np.ndarray]:
     """Return all 12 texture features, and the 7 of brightness as well."""
-    return [appearance(*cell, PIXEL_UM) for cell in cells]
+    return [appearance(*cell, PIXEL_SIZE_UM) for cell in cells]
 
 
 def cp_measure_features(pixels: np.ndarray, labels: np.ndarray) -> int:
@@ -102,8 +106,8 @@ def speed() -> None:
     """Time the features beside a graycomatrix loop, cp_measure and Nyxus."""
     for size, (pixels, labels) in _fields().items():
         cells = cut_out(pixels, labels)
-        measure_phase(pixels, labels, PIXEL_UM)
-        whole = timed(partial(measure_phase, pixels, labels, PIXEL_UM))
+        measure_phase(pixels, labels, PIXEL_SIZE_UM)
+        whole = timed(partial(measure_phase, pixels, labels, PIXEL_SIZE_UM))
         loop, own = (timed(partial(side, cells)) for side in (graycomatrix_loop, our_loop))
         print_speedup(f"{size}: brightness and texture, graycomatrix loop", own, loop, 4)
         print_speedup(f"{size}: all of measure_phase, graycomatrix loop", whole, loop)
@@ -116,14 +120,14 @@ def speed() -> None:
 def exactness() -> None:
     """Compare with scikit-image on real cells, and change every pixel outside them."""
     pixels, labels = _fields()["66 cells"]
-    table = measure_phase(pixels, labels, PIXEL_UM)
+    table = measure_phase(pixels, labels, PIXEL_SIZE_UM)
     ours = np.stack([table.filter(like=f"texture_{name}__") for name in IN_SKIMAGE], axis=1)
     gap = np.nanmax(np.abs(ours - graycomatrix_loop(cut_out(pixels, labels)).reshape(ours.shape)))
     print_figure(
         "Haralick features, largest gap to scikit-image", f"{gap:.1e}", "equal", gap < 1e-9
     )
     noise = np.random.default_rng(0).integers(0, 65535, pixels.shape, np.uint16)
-    changed = measure_phase(np.where(labels > 0, pixels, noise), labels, PIXEL_UM)
+    changed = measure_phase(np.where(labels > 0, pixels, noise), labels, PIXEL_SIZE_UM)
     texture = table[table["flags"] == ""].filter(regex="^texture")  # filled holes count as inside
     gap = np.nanmax((changed[texture.columns] - texture).abs())
     print_figure("Haralick features, change from outside pixels", f"{gap:g}", "0", gap == 0)

@@ -8,6 +8,7 @@ import numpy as np
 from skimage.filters import gaussian
 from skimage.segmentation import active_contour
 
+from benchmarks.studies import MEF_PIXEL_UM
 from benchmarks.timing import print_figure, print_speedup, real_data, timed
 from cellnb.measure.curves import resample
 from cellnb.measure.tracing import box_around, label_boxes, labels_from
@@ -59,7 +60,7 @@ def accuracy() -> None:
     covered, ratios = [], []
     for path in sorted((real_data() / "mef" / "images").glob("*/*.tif")):
         theirs = iio.imread(real_data() / "mef" / "masks" / path.parent.name / f"{path.name}f")
-        ours = labels_from(segment_fluorescence(iio.imread(path), 0.5789), theirs.shape)
+        ours = labels_from(segment_fluorescence(iio.imread(path), MEF_PIXEL_UM), theirs.shape)
         for label, box in label_boxes(ours):
             under = theirs[box][ours[box] == label]
             if under.any():

@@ -8,7 +8,6 @@ import pandas as pd
 from benchmarks.timing import real_data
 
 MEF_PIXEL_UM = 0.5789
-USIIGACI_PIXEL_UM = 0.8708
 
 
 def mef(count: int = 24) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from benchmarks import studies
 from benchmarks.commands import python, run
 from benchmarks.timing import Cost, print_figure, timed
 from cellnb.parallel import parallel_map
+from cellnb.train import usiigaci
 
 
 def startup() -> None:
@@ -35,7 +36,7 @@ def startup() -> None:
 def two_cores() -> None:
     for segment, sheet, size in [
         (cellnb.segment_fluorescence, studies.mef(), studies.MEF_PIXEL_UM),
-        (cellnb.segment_phase, studies.usiigaci(), studies.USIIGACI_PIXEL_UM),
+        (cellnb.segment_phase, studies.usiigaci(), usiigaci.PIXEL_SIZE_UM),
     ]:
         images = [tifffile.imread(file) for file in sheet["file"]]
         batch = partial(parallel_map, partial(segment, pixel_size_um=size), images)
@@ -68,7 +69,7 @@ def speed() -> None:
         actin = studies.saved(studies.mef(), Path(scratch, "actin.csv"))
         workflow("shape-study", actin, pixel_size_um=studies.MEF_PIXEL_UM)
         photos = studies.saved(studies.usiigaci(), Path(scratch, "photos.csv"))
-        size = studies.USIIGACI_PIXEL_UM
+        size = usiigaci.PIXEL_SIZE_UM
         workflow("phase-study", photos, pixel_size_um=size, label_column="phenotype")
 
 

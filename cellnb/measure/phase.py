@@ -12,7 +12,7 @@ from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import IMAGES, PHASE_FEATURES, variants
 from cellnb.measure.geometry import Patch, Window, measure_geometry
 from cellnb.measure.intensity import first_order
-from cellnb.measure.shapes import TOO_SMALL
+from cellnb.measure.shapes import TOO_SMALL, require_positive
 from cellnb.measure.texture import cooccurrence, haralick, quantise
 from cellnb.measure.tracing import as_labels, label_boxes, trace_labels
 from cellnb.segment.normalise import WORKING_PIXEL_UM, resize
@@ -69,9 +69,7 @@ def measure_phase(
     Mota et al., Journal of Medical Imaging 8:014503 (2021).
     """
     pixels, labels = _checked(np.asarray(pixels), labels)
-    for name, value in (("pixel_size_um", pixel_size_um), ("sampling", sampling)):
-        if value is not None and not 0 < value < np.inf:
-            raise InputError(f"{name} must be a positive number, not {value}.")
+    require_positive(pixel_size_um=pixel_size_um, sampling=sampling)
     if not images or set(images) - set(IMAGES):
         raise InputError(f"images must be some of {', '.join(IMAGES)}, not {images!r}.")
     borders = list(trace_labels(labels))
