@@ -9,6 +9,7 @@ from pathlib import Path
 import jupytext
 import nbformat
 
+from book.prose import as_myst
 from cellnb.report.blocks import Block
 from cellnb.run.catalogue import NOTEBOOKS, notebook_file
 from cellnb.run.definitions import declared_parameters
@@ -94,6 +95,8 @@ def chapter(executed: Path) -> nbformat.NotebookNode:
     notebook.metadata.pop("widgets", None)
     notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
     for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = as_myst(cell.source)
         for output in cell.get("outputs", []):
             if output.get("name") == "stderr":
                 sys.exit(f"{executed} holds a warning:\n{output.text}")

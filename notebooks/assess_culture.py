@@ -16,19 +16,18 @@
 # %% [markdown]
 # # What share of this culture is the healthy kind?
 #
-# :::{admonition} In short
-# :class: tip
-# - New photos are outlined and measured just as the model's training cells were, and each cell is
-#   called.
-# - Counting those calls gives the wrong share: mistakes pull it towards one half, and the frame
-#   cuts more large cells than small ones. Both are corrected.
-# - The interval covers the chance of which cells were photographed, and the doubt about the
-#   classifier's error rates.
-# - Cells and samples unlike any that the model has seen are flagged, and their share is marked as
-#   not reliable.
-# - A lot passes or fails by its interval, not by its estimate. Donors are compared by their slopes,
-#   and media over replicate cultures.
-# :::
+# > **In short**
+# >
+# > - New photos are outlined and measured just as the model's training cells were, and each cell is
+# >   called.
+# > - Counting those calls gives the wrong share: mistakes pull it towards one half, and the frame
+# >   cuts more large cells than small ones. Both are corrected.
+# > - The interval covers the chance of which cells were photographed, and the doubt about the
+# >   classifier's error rates.
+# > - Cells and samples unlike any that the model has seen are flagged, and their share is marked as
+# >   not reliable.
+# > - A lot passes or fails by its interval, not by its estimate. Donors are compared by their slopes,
+# >   and media over replicate cultures.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 from dataclasses import replace
@@ -180,7 +179,7 @@ if fields:
 # calls 8.5 % RS rightly and another 13.5 % wrongly, so the count says 22 %. The model knows the mean
 # score that held-out RS cells got, $\bar s_\mathrm{RS}$, and that of the others,
 # $\bar s_\mathrm{SR}$. A culture's mean score $\bar s$ lies between the two, at its true share
-# {cite:p}`bella2010`:
+# (Bella et al., 2010):
 #
 # $$\text{share} = \frac{\bar s - \bar s_\mathrm{SR}}{\bar s_\mathrm{RS} - \bar s_\mathrm{SR}}.$$
 #

@@ -16,15 +16,14 @@
 # %% [markdown]
 # # Can a computer tell my cells apart as I do?
 #
-# :::{admonition} In short
-# :class: tip
-# - Each cell is described by 30 features of size, shape, brightness and texture. Five classifiers
-#   learn from them, and the best two vote.
-# - With 896 variants to choose from, some will fit any labels by luck. So every choice is made
-#   without the cells that then test it, and images are never split.
-# - The figure to quote comes from a culture that took no part in training.
-# - The model is saved as plain JSON, with its error rates and the way its cells were outlined.
-# :::
+# > **In short**
+# >
+# > - Each cell is described by 30 features of size, shape, brightness and texture. Five classifiers
+# >   learn from them, and the best two vote.
+# > - With 896 variants to choose from, some will fit any labels by luck. So every choice is made
+# >   without the cells that then test it, and images are never split.
+# > - The figure to quote comes from a culture that took no part in training.
+# > - The model is saved as plain JSON, with its error rates and the way its cells were outlined.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import pandas as pd
@@ -69,7 +68,7 @@ step.start()
 # Eleven features describe the outline. Seven describe brightness, each on three versions of the
 # cell. Twelve describe texture: how the grey levels of two pixels relate, on the same three
 # images and at 24 offsets between the pixels. Only pairs that lie inside the cell count. The
-# {doc}`atlas <atlas_phase>` shows each feature.
+# book's *atlas*<!-- atlas_phase --> shows each feature.
 #
 # The paper filters the whole photo. Here each cell is filtered alone, since a photo's contrast
 # depends on how crowded it is, and a cell would otherwise change with its company.
@@ -107,7 +106,7 @@ measured = step.input.measured(photos, tables)
 # ## Labelled cells, and a culture set aside
 #
 # Before anything is learnt, one culture is put away for the final test. Where true masks were
-# given, objects that match no true cell are left out, as in {cite:t}`mota2021`. With several
+# given, objects that match no true cell are left out, as in Mota et al. (2021). With several
 # raters, a cell's class is the one that most of them chose, and the earliest label breaks a tie.
 
 # %%
@@ -191,7 +190,7 @@ step.report(
 # ## Five classifiers and a vote
 #
 # The kept features are scaled to a mean of 0 and an SD of 1, sizes after taking their logarithm.
-# SMOTE {cite:p}`chawla2002` fills up the smaller class with cells that lie between real ones.
+# SMOTE (Chawla et al., 2002) fills up the smaller class with cells that lie between real ones.
 # Linear and radial support vector machines (SVM), linear discriminant analysis (LDA), nearest
 # neighbours (KNN) and logistic regression then learn from them, and the best two average their
 # probabilities: a soft vote. An SVM gives margins, which a logistic curve turns into probabilities.

@@ -16,13 +16,12 @@
 # %% [markdown]
 # # Which factor matters?
 #
-# :::{admonition} In short
-# :class: tip
-# - With two factors or a dose, comparing all pairs wastes most of the evidence.
-# - Ask one question per factor, and one per interaction. Each uses every well.
-# - Donors differ, so each is compared with itself, and its wells count as one replicate.
-# - A factor that changes together with the batch cannot be tested at all.
-# :::
+# > **In short**
+# >
+# > - With two factors or a dose, comparing all pairs wastes most of the evidence.
+# > - Ask one question per factor, and one per interaction. Each uses every well.
+# > - Donors differ, so each is compared with itself, and its wells count as one replicate.
+# > - A factor that changes together with the batch cannot be tested at all.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 from itertools import combinations
@@ -177,7 +176,7 @@ report.figure(
 # a donor's own *response* counts as noise, so a result holds for the next donor. Where a
 # combination is missing, a factor is compared only where the others are equal.
 #
-# Each contrast gets the rotation test of {doc}`the last chapter <supercell_svm>`, over all metrics,
+# Each contrast gets the rotation test of [the last chapter](supercell_svm.ipynb), over all metrics,
 # and Holm's method adjusts for the number of terms. Skewed metrics are tested as logarithms, so
 # two effects that simply multiply are no interaction.
 

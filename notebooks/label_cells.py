@@ -16,15 +16,14 @@
 # %% [markdown]
 # # Which of my cells are which?
 #
-# :::{admonition} In short
-# :class: tip
-# - A classifier can only learn the classes that someone shows it. About 100 cells of each class
-#   are enough, and at a few seconds a cell that is a quarter of an hour.
-# - The gallery takes a click or a key per cell, and saves each one at once.
-# - Most cells are drawn at random, and some are picked for being hard. Hard cells teach the
-#   classifier most, but only the random ones may judge it.
-# - A label belongs to a place in a photo, so it survives a new segmentation.
-# :::
+# > **In short**
+# >
+# > - A classifier can only learn the classes that someone shows it. About 100 cells of each class
+# >   are enough, and at a few seconds a cell that is a quarter of an hour.
+# > - The gallery takes a click or a key per cell, and saves each one at once.
+# > - Most cells are drawn at random, and some are picked for being hard. Hard cells teach the
+# >   classifier most, but only the random ones may judge it.
+# > - A label belongs to a place in a photo, so it survives a new segmentation.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import cellnb
@@ -60,7 +59,7 @@ step.start()
 # %% [markdown]
 # ## The cells
 #
-# {cite:t}`mota2021` sort mesenchymal stem cells into two kinds. Rapidly self-renewing (RS) cells
+# Mota et al. (2021) sort mesenchymal stem cells into two kinds. Rapidly self-renewing (RS) cells
 # are small spindles with a bright halo, and slowly replicating (SR) cells are large and flat. You
 # may name any two to nine `classes` of your own.
 #

@@ -16,16 +16,15 @@
 # %% [markdown]
 # # How do I put a number on a cell's shape?
 #
-# :::{admonition} In short
-# :class: tip
-# - Each cell gets 22 metrics: nine of size, seven of its global form, and six of the local detail
-#   of its edge.
-# - Twelve come from the outline and ten from a skeleton that reaches every protrusion. None depends
-#   on how the cell lies in the image.
-# - Many of them say nearly the same, which is why the next chapter picks three.
-# - With images there is more: the nucleus, further stains, alignment, and contact with neighbours.
-# - Metrics of local detail depend on how sharp the images are. Image all conditions alike.
-# :::
+# > **In short**
+# >
+# > - Each cell gets 22 metrics: nine of size, seven of its global form, and six of the local detail
+# >   of its edge.
+# > - Twelve come from the outline and ten from a skeleton that reaches every protrusion. None depends
+# >   on how the cell lies in the image.
+# > - Many of them say nearly the same, which is why the next chapter picks three.
+# > - With images there is more: the nucleus, further stains, alignment, and contact with neighbours.
+# > - Metrics of local detail depend on how sharp the images are. Image all conditions alike.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import numpy as np
@@ -208,7 +207,7 @@ step.report("stains", map(report.flag, cautions) if stains.shape[1] else None)
 #
 # Curvature $\kappa$ is how fast the outline turns: $1/R$ on a convex arc of radius $R$, and negative
 # in a bay. It magnifies noise, so features under `smoothing_um` are first smoothed away by a
-# Gaussian. The default is the paper's 1 µm {cite:p}`chen2016`.
+# Gaussian. The default is the paper's 1 µm (Chen et al., 2016).
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 typical = {}  # the cells nearest to their condition's median in three metrics
@@ -249,7 +248,7 @@ step.report(
 # ## The 22 metrics
 #
 # The paper names 12 of its 22 metrics in its text, and its table of them was not available to us.
-# The others, and all exact definitions, are ours. The {doc}`atlas <atlas_shapes>` gives each
+# The others, and all exact definitions, are ours. The book's *atlas*<!-- atlas_shapes --> gives each
 # formula, with cells at low and high values.
 #
 # Metrics of *size* grow when a cell is enlarged without changing its form. *Global* ones tell a round
@@ -264,7 +263,7 @@ for category in ("size", "global", "local"):
 # ## Do the conditions look different?
 #
 # One metric from each category gives a first impression. A cloud of cells is no test, because the
-# cells of one well resemble each other; {doc}`supercell_svm` does that properly.
+# cells of one well resemble each other; [`supercell_svm`](supercell_svm.ipynb) does that properly.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 found = list(kept["condition"].unique())

@@ -16,15 +16,14 @@
 # %% [markdown]
 # # Where does each cell end?
 #
-# :::{admonition} In short
-# :class: tip
-# - A threshold that suits the bright middle of a cell cuts off its dim lamellae and thin processes,
-#   which is where shapes differ most.
-# - {cite:t}`chen2016` let an elastic loop, a *snake*, shrink from each cell's convex hull onto its
-#   edge. The outline has a point every 2 to 3 pixels and no pixel staircase.
-# - Cells that touch are parted, each around its nucleus. Those at the frame are counted and shown.
-# - Stain the nuclei if you can, and look at the overlays. Every mask can be corrected.
-# :::
+# > **In short**
+# >
+# > - A threshold that suits the bright middle of a cell cuts off its dim lamellae and thin processes,
+# >   which is where shapes differ most.
+# > - Chen et al. (2016) let an elastic loop, a *snake*, shrink from each cell's convex hull onto its
+# >   edge. The outline has a point every 2 to 3 pixels and no pixel staircase.
+# > - Cells that touch are parted, each around its nucleus. Those at the frame are counted and shown.
+# > - Stain the nuclei if you can, and look at the overlays. Every mask can be corrected.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import cellnb
@@ -109,7 +108,7 @@ report.figure(
 # fibre.
 #
 # A snake that felt only $\nabla f$ would notice an edge from a pixel or two away. *Gradient vector
-# flow* {cite:p}`xu1998` spreads that pull over the whole image. It is the field $\mathbf v$ that
+# flow* (Xu and Prince, 1998) spreads that pull over the whole image. It is the field $\mathbf v$ that
 # equals $\nabla f$ at the edges and is smooth elsewhere, the minimum of
 #
 # $$\iint \mu\,|\nabla \mathbf v|^2 + |\nabla f|^2\,|\mathbf v - \nabla f|^2 \;dx\,dy.$$
@@ -186,7 +185,7 @@ report.figure(
 # changes the masks. `nuclei` may be any tool's label image, and so may what the function returns.
 #
 # A cell that the frame cuts has no true shape, and is left out. So is all of a field that is out of
-# focus or overexposed. Whether cells in contact are compared is settled in {doc}`measure_shapes`.
+# focus or overexposed. Whether cells in contact are compared is settled in [`measure_shapes`](measure_shapes.ipynb).
 
 
 # %%
@@ -272,7 +271,7 @@ step.report("left_out", found)
 step.input.report_quality(masked, objects)
 
 # %% [markdown]
-# {doc}`Measured accuracy and speed </book/figures/shapes>` has the agreement of these outlines with
+# The book's page of *measured figures*<!-- /book/figures/shapes --> has the agreement of these outlines with
 # simulated truth and with outlines that experts drew.
 
 # %% [markdown] tags=["lesson"]

@@ -16,16 +16,15 @@
 # %% [markdown]
 # # Where are the cells in my phase-contrast photos?
 #
-# :::{admonition} In short
-# :class: tip
-# - Phase contrast shows living cells without a stain, but a cell is hardly darker than its dish,
-#   so no threshold finds it.
-# - {cite:t}`mota2021` fill the edges of each clump and cut it between its dark centres. A small
-#   network, the default here, needs no tuning and is better at touching cells.
-# - The network has never seen a mesenchymal stem cell. Both methods therefore run on a few of your
-#   fields, and the report says if they disagree.
-# - Look at the overlays. Every mask can be corrected, and your corrections are kept.
-# :::
+# > **In short**
+# >
+# > - Phase contrast shows living cells without a stain, but a cell is hardly darker than its dish,
+# >   so no threshold finds it.
+# > - Mota et al. (2021) fill the edges of each clump and cut it between its dark centres. A small
+# >   network, the default here, needs no tuning and is better at touching cells.
+# > - The network has never seen a mesenchymal stem cell. Both methods therefore run on a few of your
+# >   fields, and the report says if they disagree.
+# > - Look at the overlays. Every mask can be corrected, and your corrections are kept.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import numpy as np
@@ -133,11 +132,11 @@ report.figure(stages[1], "From markers to cells, in the same field.")
 # ## The network
 #
 # The network predicts, for each pixel, whether it lies in a cell and in which direction that cell's
-# centre is, an idea from Cellpose {cite:p}`stringer2021`. Every pixel then follows these directions,
+# centre is, an idea from Cellpose (Stringer et al., 2021). Every pixel then follows these directions,
 # and pixels that arrive at the same place are one cell. Two cells that touch are told apart because
 # their pixels head different ways, even where no edge shows between them. A sliver at
 # the frame, a small fraction of a typical cell, cannot be told from debris and is left out. The
-# {doc}`model card </book/model-card>` says what it learnt from and where it fails.
+# book's *model card*<!-- /book/model-card --> says what it learnt from and where it fails.
 
 # %% tags=["lesson", "hide-input"] jupyter={"source_hidden": true}
 report.figure(
@@ -255,7 +254,7 @@ step.report(
 #
 # The paper counts more leniently: a cluster is right if it holds the right *number* of objects,
 # wherever the cuts fall. Both counts are shown. The example flatters the network, which learnt from
-# simulated fields too; {doc}`scores on real images </book/figures/phase-segmentation>` are lower.
+# simulated fields too; the book's *scores on real images*<!-- /book/figures/phase-segmentation --> are lower.
 
 # %%
 if with_truth:
@@ -475,7 +474,7 @@ report.figure(
 
 # %% [markdown]
 # Confluent sheets, cells that cross each other and unfamiliar optics are common causes of failure.
-# For those, correct a few masks and {doc}`teach the network <train_segmenter>`.
+# For those, correct a few masks and [teach the network](train_segmenter.ipynb).
 #
 # ## On your own data
 #

@@ -16,13 +16,12 @@
 # %% [markdown]
 # # Which three metrics tell the conditions apart?
 #
-# :::{admonition} In short
-# :class: tip
-# - Shape metrics overlap in what they say, and three are few enough to picture and to explain.
-# - A filter keeps the metrics that differ at all; then every triple of them is tried.
-# - The winner is the most accurate triple whose boundary holds still when cells are redrawn.
-# - "Too few metrics pass" and "no stable triple" are results too.
-# :::
+# > **In short**
+# >
+# > - Shape metrics overlap in what they say, and three are few enough to picture and to explain.
+# > - A filter keeps the metrics that differ at all; then every triple of them is tried.
+# > - The winner is the most accurate triple whose boundary holds still when cells are redrawn.
+# > - "Too few metrics pass" and "no stable triple" are results too.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import numpy as np
@@ -106,7 +105,7 @@ step.report("design", report.design(experiment, pairs))
 # %% [markdown]
 # Look before testing. These are three metrics that differ strongly, in the pair that differs
 # most. If the clouds overlap, no single cell can be assigned with confidence, and that is the
-# problem that {cite:t}`chen2016` set out to solve.
+# problem that Chen et al. (2016) set out to solve.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 shown = supercell.by_difference(pairs)[:8]

@@ -16,14 +16,13 @@
 # %% [markdown]
 # # Which kinds of shape are there, and whose share changes?
 #
-# :::{admonition} In short
-# :class: tip
-# - A treatment may change a few cells a lot, and leave the average nearly where it was.
-# - As in VAMPIRE {cite:p}`phillip2021`, outlines are laid over each other and clustered into *shape
-#   modes*. The clustering never sees the conditions.
-# - Each replicate then has a share of each mode, and the shares get the verdict's test.
-# - Modes cut up a continuum. They are a way to count shapes, and no proof of cell types.
-# :::
+# > **In short**
+# >
+# > - A treatment may change a few cells a lot, and leave the average nearly where it was.
+# > - As in VAMPIRE (Phillip et al., 2021), outlines are laid over each other and clustered into *shape
+# >   modes*. The clustering never sees the conditions.
+# > - Each replicate then has a share of each mode, and the shares get the verdict's test.
+# > - Modes cut up a continuum. They are a way to count shapes, and no proof of cell types.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import numpy as np
@@ -74,7 +73,7 @@ step.start()
 # 3. **Cluster.** k-means finds `n_modes` typical forms, and each cell belongs to the nearest.
 #
 # `find_modes` is given nothing but outlines. It returns them registered, with each one's distance
-# from each mode. Size plays no part; it is among the {doc}`22 metrics <measure_shapes>`.
+# from each mode. Size plays no part; it is among the [22 metrics](measure_shapes.ipynb).
 
 
 # %%
@@ -194,7 +193,7 @@ step.report(
 # %% [markdown]
 # ## Whose share changes?
 #
-# Each pair of conditions gets the test of {doc}`supercell_svm`, with the replicate as its unit. A
+# Each pair of conditions gets the test of [`supercell_svm`](supercell_svm.ipynb), with the replicate as its unit. A
 # mode's p-value is adjusted for the other modes, and then for the number of pairs.
 
 
@@ -257,7 +256,7 @@ step.report(
 # ## Where it fails
 #
 # Shares add up to 1, so when one mode rises, others must fall. A kind of cell that overlaps with the
-# usual ones is spread over several modes, and its rise is {doc}`often missed </book/figures/shapes>`.
+# usual ones is spread over several modes, and its rise is often missed, as the book's *measured figures*<!-- /book/figures/shapes --> show.
 # Fine detail, such as spikes, is lost in 64 points. Modes are numbered anew in every run, so mode 3 of
 # one study is not mode 3 of another. Choose `n_modes` before you look at the p-values.
 #

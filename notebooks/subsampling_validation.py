@@ -16,13 +16,12 @@
 # %% [markdown]
 # # How many cells must I image?
 #
-# :::{admonition} In short
-# :class: tip
-# - Training on some cells and testing on the rest shows how many make the boundary hold still.
-# - Larger supercells buy accuracy; more training cells buy stability.
-# - That answer is for more cells from the *same* wells. A new well brings an offset of its own.
-# - Once wells differ, more wells help and more cells do not.
-# :::
+# > **In short**
+# >
+# > - Training on some cells and testing on the rest shows how many make the boundary hold still.
+# > - Larger supercells buy accuracy; more training cells buy stability.
+# > - That answer is for more cells from the *same* wells. A new well brings an offset of its own.
+# > - Once wells differ, more wells help and more cells do not.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 from dataclasses import replace
@@ -156,7 +155,7 @@ step.report(
 # %% [markdown]
 # ## The map
 #
-# A usable design is both stable and accurate. Following {cite:t}`chen2016`, we take the smallest
+# A usable design is both stable and accurate. Following Chen et al. (2016), we take the smallest
 # supercell that reaches the target anywhere in the stable region, and then the fewest cells.
 
 # %%

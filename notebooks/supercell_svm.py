@@ -16,13 +16,12 @@
 # %% [markdown]
 # # Do the conditions differ, and how?
 #
-# :::{admonition} In short
-# :class: tip
-# - A plane through three metrics separates supercells, and its normal says which metric matters.
-# - The paper's training accuracy describes the cells that you imaged. It is not evidence.
-# - The verdict comes from replicates: wells, donors or animals.
-# - The accuracy to quote is the one on held-out replicates.
-# :::
+# > **In short**
+# >
+# > - A plane through three metrics separates supercells, and its normal says which metric matters.
+# > - The paper's training accuracy describes the cells that you imaged. It is not evidence.
+# > - The verdict comes from replicates: wells, donors or animals.
+# > - The accuracy to quote is the one on held-out replicates.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 from dataclasses import replace
@@ -187,7 +186,7 @@ report.table(
 )
 
 # %% [markdown]
-# The table for all pairs follows Table 1 of {cite:t}`chen2016`.
+# The table for all pairs follows Table 1 of Chen et al. (2016).
 
 # %%
 results = list(step.map(compare_pair, pairs, choices, tests=tests))
@@ -261,7 +260,7 @@ for number, pair in enumerate(shown[:3], start=1):
 #
 # Cells in one well share its seeding, its coating and its staining. Supercells average away the
 # differences between cells and leave that shared offset standing, so two *identical* conditions
-# can give a stable and accurate classifier. {doc}`A later chapter <the_trap>` shows it happen. The question
+# can give a stable and accurate classifier. *A later chapter*<!-- the_trap --> of the book shows it happen. The question
 # that matters is whether the replicates differ, so look at their means.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
@@ -407,7 +406,7 @@ step.report(
 # ## The verdict
 #
 # Three wells against three can be relabelled in only ten ways, too few for a permutation test
-# to reach $p < 0.05$. A *rotation test* {cite:p}`langsrud2005` turns the replicate means through
+# to reach $p < 0.05$. A *rotation test* (Langsrud, 2005) turns the replicate means through
 # random angles instead. It looks at **all** metrics, so nothing has been picked beforehand.
 #
 # 1. Skewed metrics become logarithms, and each cell is clipped to 3 robust SDs around its well's

@@ -16,14 +16,13 @@
 # %% [markdown]
 # # How full is each flask, and when is it due?
 #
-# :::{admonition} In short
-# :class: tip
-# - *Confluence* is the share of the flask's floor that cells cover. It needs no labels and no model.
-# - While there is room, it doubles at a steady rate. Then it levels off.
-# - A curve through a few days of photos gives the doubling time, and the hour at which the flask
-#   will reach `target_confluence`.
-# - How soon growth will slow cannot be seen in advance, so an early forecast has a wide interval.
-# :::
+# > **In short**
+# >
+# > - *Confluence* is the share of the flask's floor that cells cover. It needs no labels and no model.
+# > - While there is room, it doubles at a steady rate. Then it levels off.
+# > - A curve through a few days of photos gives the doubling time, and the hour at which the flask
+# >   will reach `target_confluence`.
+# > - How soon growth will slow cannot be seen in advance, so an early forecast has a wide interval.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import numpy as np
@@ -66,7 +65,7 @@ step.start()
 # The example is two simulated flasks, photographed three times on each of four days. The cells of
 # one double in 28 hours, and those of the other in 48. After `assess_culture`, the confluence comes
 # from its cells. Otherwise it comes from your masks, or from the `outline_field` of
-# {doc}`segment_phase`.
+# [`segment_phase`](segment_phase.ipynb).
 
 
 # %%

@@ -16,14 +16,13 @@
 # %% [markdown]
 # # Can the network learn my microscope?
 #
-# :::{admonition} In short
-# :class: tip
-# - If the shipped network outlines your cells badly, correct a few fields and train it on them. That
-#   takes minutes on a laptop.
-# - Part of your outlines is held aside, and the network is scored there before and after.
-# - If training does not help, you are told so and keep the network that you started from.
-# - Training needs PyTorch, an optional extra. Using the result does not.
-# :::
+# > **In short**
+# >
+# > - If the shipped network outlines your cells badly, correct a few fields and train it on them. That
+# >   takes minutes on a laptop.
+# > - Part of your outlines is held aside, and the network is scored there before and after.
+# > - If training does not help, you are told so and keep the network that you started from.
+# > - Training needs PyTorch, an optional extra. Using the result does not.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 from importlib.util import find_spec

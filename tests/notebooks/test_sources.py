@@ -12,6 +12,7 @@ import nbformat
 import papermill
 import pytest
 
+from book.prose import as_myst
 from cellnb.run.catalogue import DEFINES, NOTEBOOKS, packaged_folder, preceding
 from cellnb.run.definitions import LESSON, declared_parameters, statements
 from cellnb.run.parameters.model import Parameters, cell_line
@@ -36,6 +37,18 @@ def test_the_pair_is_in_step_and_free_of_outputs(name):
     script = jupytext.read(FOLDER / f"{name}.py").cells
     assert list(map(content, script)) == list(map(content, cells(name)))
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells(name))
+
+
+@each_notebook
+def test_the_prose_is_plain_markdown_that_the_book_can_link(name):
+    prose = "\n\n".join(cell.source for cell in cells(name) if cell.cell_type == "markdown")
+    assert not re.findall(r":::|\{[a-z:-]+\}`|```\{", prose)
+    assert set(re.findall(r"\]\((?!https:)(.+?)\)", prose)) <= {f"{n}.ipynb" for n in NOTEBOOKS}
+    in_book = as_myst(prose)
+    assert ":::{admonition} In short\n:class: tip\n- " in in_book
+    assert not re.findall(r"et\s+al\.|<!--", in_book)
+    known = re.findall(r"@\w+\{(\w+),", (FOLDER.parent / "book/references.bib").read_text("utf-8"))
+    assert set(re.findall(r"\{cite:.\}`(\w+)`", in_book)) <= set(known)
 
 
 @each_notebook
