@@ -13,8 +13,9 @@ from sklearn.svm import SVC, LinearSVC
 import cellnb
 from benchmarks.timing import Cost, print_figure, print_speedup, timed
 from cellnb.simulate.tables import simulate_table
+from cellnb.stats import power
 from cellnb.supercell import subsampling
-from cellnb.supercell.ranking import standardised_sets
+from cellnb.supercell.ranking import contenders, standardised_sets
 from cellnb.supercell.sampling import scaling
 from cellnb.supercell.settings import Settings
 from cellnb.supercell.solver import fit_svms
@@ -93,6 +94,24 @@ def closed_form() -> None:
             )
 
 
+def races(count: int = 200) -> None:
+    """Race the triples of simulated tables, and look for the winner of the full search."""
+    triples, lost = np.array(list(combinations(range(14), 3))), 0
+    for seed in range(count):
+        shift, size = (0, 0.5, 1.5, 4)[seed % 4], (1, 5, 15)[seed % 3]
+        table = simulate_table({"a": 0, "b": shift}, cells=(8, 60), n_metrics=14, seed=seed)
+        sets = sets_of(*(group.iloc[:, 2:] for _, group in table.groupby("condition")), size)
+        accuracy = fit_svms(sets, triples).accuracy.mean(axis=1).round(9)
+        winners = set(map(tuple, triples[accuracy == accuracy.max()]))
+        lost += not winners <= set(map(tuple, contenders(sets, triples, 1.0)))
+    print_figure("Races that drop the most accurate triple", f"{lost} of {count}", "0", not lost)
+
+
+def first_compare(table: pd.DataFrame) -> None:
+    power._draws.cache_clear()  # or a repeat would be faster than a user's first call
+    cellnb.compare(table, n_jobs=1)
+
+
 def speed() -> None:
     for cells, n_metrics in ((120, 22), (30, 8), (20_000, 30)):
         a, b = two_classes(1.5, cells, n_metrics)
@@ -100,15 +119,15 @@ def speed() -> None:
         cellnb.rank_combinations(a, b, repeats=2)
         ours = timed(lambda a=a, b=b: cellnb.rank_combinations(a, b, n_jobs=1))
         svc = loop_over(SVC(kernel="linear"), sets_of(a, b), fits)
-        print_speedup(f"Search, {cells} cells, {n_metrics} metrics, SVC", ours, svc, 200)
+        print_speedup(f"Search, {cells} cells, {n_metrics} metrics, SVC", ours, svc, 400)
         print_speedup("  LinearSVC", ours, loop_over(LinearSVC(), sets_of(a, b), fits))
         if cells == 120:
             both = ours.wall / timed(lambda a=a, b=b: cellnb.rank_combinations(a, b, n_jobs=2)).wall
             print_figure("  two threads against one", f"{both:.2f}x wall", ">= 1.7x", both >= 1.7)
             for shift in (0, 1.5):
                 table = simulate_table({"a": 0, "b": shift}, seed=11)
-                whole = timed(lambda table=table: cellnb.compare(table, n_jobs=1), repeats=2)
-                print_speedup(f"  compare, shift {shift}, against one SVC search", whole, svc, 5)
+                whole = timed(lambda table=table: first_compare(table))
+                print_speedup(f"  compare, shift {shift}, against one SVC search", whole, svc, 250)
     for cells in (120, 20_000):
         subsampling_speed(*two_classes(1.5, cells, 3))
 
@@ -141,4 +160,5 @@ def subsampling_speed(a: pd.DataFrame, b: pd.DataFrame) -> None:
 if __name__ == "__main__":
     agreement()
     closed_form()
+    races()
     speed()

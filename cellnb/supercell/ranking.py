@@ -21,6 +21,9 @@ from cellnb.supercell.solver import DIMENSIONS, fit_svms, mean_plane
 MAX_SEARCHED_METRICS = RANGES["max_metrics"][1]
 FITS_PER_TASK = 10_000
 TIE_BREAK_CELLS = 20_000  # per class; single-cell accuracy is taken on at most this many
+LOOKS = (4, 8, 16, 32, 64)  # the repeats after which a race drops triples
+OUT_OF_REACH = 4.5  # standard errors behind the leader
+FEWEST_TO_RACE = 20  # fewer triples tell too little about the noise
 
 
 def rank_combinations(
@@ -68,16 +71,20 @@ def rank(
     settings: Settings,
     *,
     chances: Chances = (None, None),
+    best_only: bool = False,
     n_jobs: int = -1,
 ) -> pd.DataFrame:
     """`rank_combinations` for clean (cells, metrics) arrays.
 
-    Ties go to the higher single-cell accuracy, then the smaller θ′, then the name.
+    Ties go to the higher single-cell accuracy, then the smaller θ′, then the name. With
+    `best_only`, the rows after the first are incomplete.
     """
     z = scaling(a, b)
     sets = standardised_sets(a, b, z, settings, chances)
     cells = [z.z_scores(x[:: len(x) // TIE_BREAK_CELLS + 1]).T.copy() for x in (a, b)]
     triples = np.array(list(combinations(range(len(metrics)), min(DIMENSIONS, len(metrics)))))
+    if best_only:
+        triples = contenders(sets, triples, settings.svm_cost)
     tasks = np.array_split(triples, -(-len(triples) * settings.repeats // FITS_PER_TASK))
     judge = partial(_judge, sets=sets, cells=cells, cost=settings.svm_cost)
     parts = list(parallel_map(judge, tasks, n_jobs=n_jobs))
@@ -108,6 +115,23 @@ def standardised_sets(
     sets -= z.centre[:, None]
     sets /= z.scale[:, None]
     return sets
+
+
+def contenders(sets: NDArray, triples: NDArray, cost: float) -> NDArray:
+    """Race the triples over the first sets, and drop those too far behind to end most accurate."""
+    accuracy = np.empty((len(triples), 0))
+    for done in LOOKS:
+        if done >= len(sets) or len(triples) < FEWEST_TO_RACE:
+            break
+        fits = fit_svms(sets[accuracy.shape[1] : done], triples, cost=cost)
+        accuracy = np.hstack([accuracy, fits.accuracy])
+        behind = accuracy[accuracy.mean(axis=1).argmax()] - accuracy
+        variance = behind.var(axis=1, ddof=1)
+        # A triple's own few repeats can agree by luck, so it varies at least as much as most do.
+        error = np.sqrt(np.maximum(variance, variance.mean()) * (1 / done - 1 / len(sets)))
+        kept = behind.mean(axis=1) <= OUT_OF_REACH * error
+        triples, accuracy = triples[kept], accuracy[kept]
+    return triples
 
 
 def _judge(

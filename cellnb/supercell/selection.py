@@ -83,9 +83,10 @@ class Selection:
         outcome, best = self.outcome, self.winner
         if own_choice and (best.empty or set(own_choice) != set(best["metrics"].iloc[0])):
             outcome, best = CHOSEN_BY_USER, _ranked(pair, own_choice, settings)
+        elif best.empty and len(self.triples) and len(self.passing) == len(pair.metrics):
+            best = self.triples.sort_index()
         elif best.empty:
-            all_tried = len(self.triples) and len(self.passing) == len(pair.metrics)
-            best = self.triples.sort_index() if all_tried else _ranked(pair, pair.metrics, settings)
+            best = _ranked(pair, pair.metrics, settings, best_only=True)
         return best.iloc[0].to_dict() | {"outcome": outcome, "metrics_passing": len(self.passing)}
 
 
@@ -147,11 +148,14 @@ def rank_triples(pair: Pair, metrics: Iterable[str], settings: Settings) -> pd.D
     return _ranked(pair, names, settings)
 
 
-def _ranked(pair: Pair, metrics: Sequence[str], settings: Settings) -> pd.DataFrame:
-    pair = pair if list(metrics) == pair.metrics else pair.only(metrics)
+def _ranked(
+    pair: Pair, metrics: Sequence[str], settings: Settings, *, best_only: bool = False
+) -> pd.DataFrame:
+    pair = pair.only(metrics)
     if len(metrics) > settings.max_metrics:
         pair = strongest(pair, settings.max_metrics)
-    return rank(pair.a.values, pair.b.values, pair.metrics, settings, chances=pair.chances())
+    a, b = pair.a.values, pair.b.values
+    return rank(a, b, pair.metrics, settings, chances=pair.chances(), best_only=best_only)
 
 
 def strongest(pair: Pair, count: int, copy_r: float = 0.95) -> Pair:

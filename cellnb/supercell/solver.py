@@ -1,9 +1,10 @@
 """The linear SVM that selection, training and subsampling all use.
 
 It minimises |w|²/2 + C·Σ max(0, 1 − y(w·x + b)) exactly, in three dimensions. At the optimum at
-most four points lie on a margin, so an active-set method finds it in about ten passes over the
-data: head for the best plane that keeps the pinned points on their margins; pin the point where
-the objective stops falling; release a pinned point whose multiplier is outside [0, C].
+most four points lie on a margin, so an active-set method finds it in a few passes over the data:
+head for the best plane that keeps the pinned points on their margins; pin the point where the
+objective stops falling; release a pinned point whose multiplier is outside [0, C]. Newton's method
+on a rounded hinge only supplies the start, which halves the time.
 """
 
 from typing import NamedTuple
@@ -20,9 +21,11 @@ MAX_POINTS = INDEX_BITS + 1
 # Each point's margin is widened by its own tiny amount, so that equal points never tie.
 TIE_BREAK = 1e-7
 NEVER = 1e300
+ROUNDINGS = (0.4, 0.2, 0.1)  # how far from its corner the hinge is rounded, in each Newton step
+ZERO = (0.0, 0.0, 0.0)
 
 # Reassociation lets the loops run in SIMD lanes.
-_OPTIONS = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
+_kernel = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", forceinline=True)
 
 
 class Fits(NamedTuple):
@@ -62,7 +65,7 @@ def fit_svms(sets: NDArray, triples: NDArray, *, cost: float = 1.0) -> Fits:
     return fits
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _fit_all(
     sets: NDArray,
     triples: NDArray,
@@ -78,11 +81,13 @@ def _fit_all(
     for s in range(len(sets)):
         for t in range(len(triples)):
             x, y, z = sets[s, triples[t, 0]], sets[s, triples[t, 1]], sets[s, triples[t, 2]]
-            start = (starts[t, 0], starts[t, 1], starts[t, 2])
-            w, b = _solve(x, y, z, margins, cost, start, starts[t, 3], scratch)
+            w, b = (starts[t, 0], starts[t, 1], starts[t, 2]), starts[t, 3]
+            for rounding in ROUNDINGS:
+                w, b = _newton(x, y, z, margins, cost, w, b, rounding)
+            w, b = _solve(x, y, z, margins, cost, w, b, scratch)
             correct = supporting = 0
             for i in range(len(x)):
-                ratio = (w[0] * x[i] + w[1] * y[i] + w[2] * z[i] + b) * margins[i]
+                ratio = (_dot(w, _point(x, y, z, i)) + b) * margins[i]
                 correct += ratio > 0
                 supporting += ratio < 1 + 10 * TIE_BREAK
             accuracy[t, s] = correct / len(x)
@@ -93,7 +98,36 @@ def _fit_all(
                 starts[t, k] += (plane[k] - starts[t, k]) / (s + 1)
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
+def _newton(
+    x: NDArray, y: NDArray, z: NDArray, margins: NDArray, cost: float, w: Vector, b: float, h: float
+) -> tuple[Vector, float]:
+    """Take one Newton step, with the hinge a parabola for the points within `h` of their margin."""
+    pull = total = row_x = row_y = row_z = ZERO
+    balance = count = 0.0
+    for i in range(len(x)):
+        point = _point(x, y, z, i)
+        gap = margins[i] - (_dot(w, point) + b)
+        weight = h * margins[i] + min(max(gap, -h), h)
+        pull, balance = _add(pull, point, weight), balance + weight
+        near = 1.0 if abs(gap) < h else 0.0
+        total, count = _add(total, point, near), count + near
+        row_x, row_y = _add(row_x, point, near * x[i]), _add(row_y, point, near * y[i])
+        row_z = _add(row_z, point, near * z[i])
+    if count <= DIMENSIONS:
+        return w, b
+    # Centring on the near points takes b out of the equations; Cramer's rule solves the rest.
+    centre, ridge = _add(ZERO, total, 1 / count), 2 * h / cost
+    row_x = _add(_add(row_x, total, -centre[0]), (1.0, 0.0, 0.0), ridge)
+    row_y = _add(_add(row_y, total, -centre[1]), (0.0, 1.0, 0.0), ridge)
+    row_z = _add(_add(row_z, total, -centre[2]), (0.0, 0.0, 1.0), ridge)
+    pull = _add(_add(pull, centre, -balance), w, -ridge)
+    step = _volume(pull, row_y, row_z), _volume(row_x, pull, row_z), _volume(row_x, row_y, pull)
+    step = _add(ZERO, step, 1 / _volume(row_x, row_y, row_z))
+    return _add(w, step, 1.0), b + balance / count - _dot(step, centre)
+
+
+@_kernel
 def _solve(
     x: NDArray,
     y: NDArray,
@@ -110,20 +144,16 @@ def _solve(
     pinned. `pull` and `balance` are C·Σ y·x and C·Σ y over the points that violate their margins.
     """
     side, steps, step_bits, pinned = scratch
-    pull_x = pull_y = pull_z = balance = 0.0
+    pull, balance = ZERO, 0.0
     for i in range(len(x)):
-        side[i] = 1.0 if w[0] * x[i] + w[1] * y[i] + w[2] * z[i] + b < margins[i] else -1.0
+        side[i] = 1.0 if _dot(w, _point(x, y, z, i)) + b < margins[i] else -1.0
         weight = cost * side[i] if side[i] * margins[i] > 0 else 0.0
-        pull_x += weight * x[i]
-        pull_y += weight * y[i]
-        pull_z += weight * z[i]
-        balance += weight
-    pull = (pull_x, pull_y, pull_z)
+        pull, balance = _add(pull, _point(x, y, z, i), weight), balance + weight
     n_pinned, arrived, centring = 0, False, False
 
     for _ in range(100 + 20 * len(x)):
         if n_pinned == 0:  # only b moves, and the objective is piecewise linear in it
-            direction, shift, curvature = (0.0, 0.0, 0.0), 1.0 if balance >= 0 else -1.0, 0.0
+            direction, shift, curvature = ZERO, 1.0 if balance >= 0 else -1.0, 0.0
             if centring:
                 shift = -side[pinned[0]]
             slope = -abs(balance)
@@ -162,8 +192,8 @@ def _solve(
 
         # How far along the direction each point meets its margin.
         for i in range(len(x)):
-            gap = margins[i] - (w[0] * x[i] + w[1] * y[i] + w[2] * z[i] + b)
-            rate = direction[0] * x[i] + direction[1] * y[i] + direction[2] * z[i] + shift
+            point = _point(x, y, z, i)
+            gap, rate = margins[i] - (_dot(w, point) + b), _dot(direction, point) + shift
             steps[i] = abs(gap / rate) if side[i] * rate > 0 else NEVER
 
         # Pass those points in order for as long as the objective falls.
@@ -193,7 +223,7 @@ def _solve(
     return w, b
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _smallest(step_bits: NDArray) -> int:
     """Find the least of positive floats through their bits, which makes one SIMD minimum of it."""
     least = np.int64(2**63 - 1)
@@ -202,7 +232,7 @@ def _smallest(step_bits: NDArray) -> int:
     return least & INDEX_BITS  # type: ignore[return-value]
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _project(v: Vector, e1: Vector, e2: Vector, e3: Vector, count: int) -> tuple[Vector, Vector]:
     """Return v + Σ f·e, at right angles to the first `count` edges e, and the factors f."""
     scale1 = 1 / _dot(e1, e1) if count > 0 else 0.0
@@ -216,19 +246,25 @@ def _project(v: Vector, e1: Vector, e2: Vector, e3: Vector, count: int) -> tuple
     return v, (-v_on_1 - e2_on_1 * f2 - e3_on_1 * f3, f2, f3)
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _point(x: NDArray, y: NDArray, z: NDArray, i: int) -> Vector:
     return x[i], y[i], z[i]
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _add(u: Vector, v: Vector, times: float) -> Vector:
     return u[0] + times * v[0], u[1] + times * v[1], u[2] + times * v[2]
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _dot(u: Vector, v: Vector) -> float:
     return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
+
+
+@_kernel
+def _volume(u: Vector, v: Vector, w: Vector) -> float:
+    cross = v[1] * w[2] - v[2] * w[1], v[2] * w[0] - v[0] * w[2], v[0] * w[1] - v[1] * w[0]
+    return _dot(u, cross)
 
 
 TINY = 1e-300

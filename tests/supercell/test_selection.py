@@ -5,10 +5,11 @@ from scipy import stats
 from sklearn.svm import SVC
 
 import cellnb
+from cellnb.simulate.tables import simulate_table
 from cellnb.stats.design import prepare
 from cellnb.stats.pairs import make_pairs
 from cellnb.supercell import filtering, subsampling
-from cellnb.supercell.ranking import standardised_sets
+from cellnb.supercell.ranking import rank, standardised_sets
 from cellnb.supercell.sampling import scaling, supercell_scores
 from cellnb.supercell.selection import NONE_STABLE, STABLE, TOO_FEW_PASS, search
 from cellnb.supercell.settings import Settings
@@ -58,6 +59,17 @@ def test_planted_triple_wins_whatever_the_units_order_and_threads():
     pd.testing.assert_frame_equal(ranking, cellnb.rank_combinations(a, b.iloc[:, ::-1], n_jobs=2))
     rescaled = cellnb.rank_combinations(a * 1000 + 7, b * 1000 + 7)
     assert rescaled["training_accuracy"].to_numpy() == pytest.approx(ranking["training_accuracy"])
+
+
+@pytest.mark.parametrize("shift", [0, 0.5, 2, 6])
+@pytest.mark.parametrize(("seed", "size", "repeats"), [(0, 1, 100), (1, 5, 100), (2, 15, 20)])
+def test_a_race_has_the_winner_of_the_full_search(shift, seed, size, repeats):
+    table = simulate_table({"a": 0, "b": shift}, n_metrics=12, seed=seed)
+    a, b = (group.iloc[:, 2:].to_numpy() for _, group in table.groupby("condition"))
+    given = a, b, list(table)[2:], Settings(size, repeats=repeats, seed=seed)
+    full, raced = rank(*given), rank(*given, best_only=True)
+    pd.testing.assert_frame_equal(raced.head(1), full.head(1), check_exact=True)
+    assert len(raced) < len(full) / 4 or full["training_accuracy"][0] > 0.99
 
 
 def test_ties_go_to_the_triple_that_is_best_on_single_cells():
