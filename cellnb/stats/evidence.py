@@ -5,6 +5,7 @@ p < 0.05. If there is no effect, the contrast and the residuals are alike, and e
 them is as likely as the one observed (Langsrud 2005), whatever the correlations between metrics.
 """
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -19,6 +20,8 @@ FEWEST_TO_MODERATE = 5  # metrics, where each is tested on its own
 ROTATIONS = (999, 9_999, 99_999)  # more only while p is too small to be known well
 ENOUGH_EXCEEDANCES = (100, 30, 0)  # fix p to a tenth of itself near 0.05, and a fifth far below
 BATCH_VALUES = 100_000  # stays in the CPU's cache
+FACTORS_PER_LOG = 60  # each is below 1e5, so their product is a float
+TIE = 1e-5  # a rotation this close below the observed counts against it
 
 
 def rotation_test(question: Question, correlation: Correlation | None, seed: int = 0) -> float:
@@ -105,12 +108,41 @@ def statistics(rows: NDArray, frames: NDArray, freedom: int) -> NDArray:
     squares = np.square(turned, out=turned).reshape(*leading, responses, metrics, -1, len(frames))
     single = responses == frames.shape[1] == 1
     explained = squares[..., 0, :, 0, :] if single else squares.sum(axis=(-4, -2))
-    total = (rows**2).sum(axis=(-3, -1))[..., None]
-    residual = total * (1 + 1e-5) - explained  # never below 0 by rounding
-    typical = np.sqrt(residual).mean(axis=-2, keepdims=True) ** 2
-    residual += typical * (PRIOR_FREEDOM / (freedom * responses)) + 1e-20
-    broad, few = np.divide(explained, residual, out=residual)
-    return np.stack([np.log(broad + 1).mean(axis=-2), few.max(axis=-2)])
+    total = (rows**2).sum(axis=(-3, -1)) * (1 + 1e-5)  # no residual falls below 0 by rounding
+    found = np.zeros((*leading, len(frames)))
+    _moderated(
+        np.ascontiguousarray(explained).reshape(-1, metrics, len(frames)),
+        total.reshape(-1, metrics),
+        np.float32(PRIOR_FREEDOM / (freedom * responses) / metrics**2),
+        found.reshape(-1, len(frames)),
+    )
+    return found
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _moderated(explained: NDArray, total: NDArray, weight: np.float32, found: NDArray) -> None:
+    """Find the mean log(1 + F) for the first half of the experiments, and else the largest F."""
+    experiments, metrics, rotations = explained.shape
+    prior, product = np.empty(rotations, np.float32), np.empty(rotations)
+    for e in range(experiments):
+        prior[:], product[:] = 0, 1
+        for m in range(metrics):
+            for r in range(rotations):
+                prior[r] += np.sqrt(total[e, m] - explained[e, m, r])
+        for r in range(rotations):
+            prior[r] = prior[r] * prior[r] * weight + np.float32(1e-20)
+        broad = e < experiments // 2
+        for m in range(metrics):
+            for r in range(rotations):
+                f = explained[e, m, r] / (total[e, m] - explained[e, m, r] + prior[r])
+                if broad:
+                    product[r] *= 1 + f
+                else:
+                    found[e, r] = max(found[e, r], f)
+            if broad and (metrics - 1 - m) % FACTORS_PER_LOG == 0:
+                for r in range(rotations):
+                    found[e, r] += np.log(product[r]) / metrics
+                    product[r] = 1
 
 
 def combined_p(found: NDArray, weights: NDArray | None = None) -> NDArray:
@@ -120,12 +152,23 @@ def combined_p(found: NDArray, weights: NDArray | None = None) -> NDArray:
     """
     weights = np.ones(found.shape[-1]) if weights is None else weights
     found = found.copy()
-    found[..., 0] *= 1 - 1e-5  # a tie counts against the observed
+    found[..., 0] *= 1 - TIE
     order = np.argsort(-found, axis=-1)
     ranks = np.empty(found.shape)
     np.put_along_axis(ranks, order, np.cumsum(weights[order], axis=-1), axis=-1)
     both = (1 / ranks).sum(axis=0)
     return (both >= both[..., :1]) @ weights / weights.sum()
+
+
+def count_significant(found: NDArray, weights: NDArray, alpha: float) -> int:
+    """Count the experiments whose `combined_p` is at most alpha, ranking only where in doubt.
+
+    A rotation that is higher in both statistics ranks higher, and one lower in both ranks lower.
+    """
+    broad, few = found >= found[..., :1] * (1 - TIE)
+    alpha, shares = alpha * (1 + 1e-9), weights / weights.sum()
+    sure, possible = (broad | few) @ shares <= alpha, (broad & few) @ shares <= alpha
+    return int(sure.sum() + np.sum(combined_p(found[:, possible & ~sure], weights) <= alpha))
 
 
 def p_from_cells(effects: NDArray, noise: NDArray) -> NDArray:

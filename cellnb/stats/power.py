@@ -5,6 +5,7 @@ the cells within them, by one ratio along that pattern's main axes and by anothe
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -135,22 +136,9 @@ class Simulation:
         self.pilot, self.replicates, self.alpha = pilot, replicates, alpha
         freedom = replicates[0] - 1 if pilot.paired else sum(replicates) - 2
         self.freedom = min(freedom, MOST_FREEDOM)
-        rng = np.random.default_rng([seed, 2])
-        shape = (self.freedom + 1, EXPERIMENTS, len(pilot.between))
-        self.noise = rng.standard_normal(shape).swapaxes(0, 1)
-        self.rotations = [self._rotations(rng) for _ in range(EXPERIMENTS // BATCH)]
-
-    def _rotations(self, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-        """Draw rotations. Those that turn least decide, so the rest are only sampled."""
-        count = max(199, round(6 / self.alpha) - 1)
-        turns = evidence.random_frames(rng, count, 1, self.freedom + 1, self.freedom)[:, 0]
-        order = np.argsort(-np.abs(turns[:, 0]))
-        rest = rng.permutation(order[NEAREST_ROTATIONS:])
-        kept = np.concatenate([order[:NEAREST_ROTATIONS], rest[:FURTHER_ROTATIONS]])
-        weights = np.ones(1 + len(kept))
-        weights[1 + NEAREST_ROTATIONS :] = max(len(rest) / FURTHER_ROTATIONS, 1)
-        none = np.eye(1, self.freedom + 1, dtype=np.float32)
-        return np.concatenate([none, turns[kept]])[:, None], weights
+        self.noise, self.frames, self.weights = _draws(
+            self.freedom, len(pilot.between), alpha, seed
+        )
 
     def errors(self, cells: tuple[float, float]) -> tuple[NDArray, NDArray]:
         """Return each axis's standard error: the true one, and what the test assumes."""
@@ -169,12 +157,29 @@ class Simulation:
         rows = (self.noise * np.array([true, *[assumed] * self.freedom])) @ correlation.axes.T
         rows[:, 0] += differences
         views = evidence.whitened(rows, correlation).mT[:, :, None].astype(np.float32, order="C")
-        found = 0
-        batches = np.split(views, len(self.rotations), axis=1)
-        for batch, (frames, weights) in zip(batches, self.rotations, strict=True):
-            p = evidence.combined_p(evidence.statistics(batch, frames, self.freedom), weights)
-            found += int(np.sum(p <= self.alpha * (1 + 1e-9)))
-        return found / EXPERIMENTS
+        batches = zip(np.split(views, len(self.frames), axis=1), self.frames, strict=True)
+        found = np.hstack([evidence.statistics(*batch, self.freedom) for batch in batches])
+        return evidence.count_significant(found, self.weights, self.alpha) / EXPERIMENTS
+
+
+@lru_cache(maxsize=16)  # the pairs of a study mostly ask for the same
+def _draws(freedom: int, axes: int, alpha: float, seed: int) -> tuple[NDArray, NDArray, NDArray]:
+    """Draw the experiments' noise and each batch's rotations, and say how much a rotation counts.
+
+    Those that turn least decide, so the rest are only sampled.
+    """
+    rng = np.random.default_rng([seed, 2])
+    noise = rng.standard_normal((freedom + 1, EXPERIMENTS, axes)).swapaxes(0, 1)
+    count, frames = max(199, round(6 / alpha) - 1), []
+    for _ in range(EXPERIMENTS // BATCH):
+        turns = evidence.random_frames(rng, count, 1, freedom + 1, freedom)[:, 0]
+        order = np.argsort(-np.abs(turns[:, 0]))
+        rest = rng.permutation(order[NEAREST_ROTATIONS:])
+        kept = np.concatenate([order[:NEAREST_ROTATIONS], rest[:FURTHER_ROTATIONS]])
+        frames.append(np.concatenate([np.eye(1, freedom + 1, dtype=np.float32), turns[kept]]))
+    weights = np.ones(1 + len(kept))
+    weights[1 + NEAREST_ROTATIONS :] = max(len(rest) / FURTHER_ROTATIONS, 1)
+    return noise, np.array(frames)[:, :, None], weights
 
 
 def detectable_shifts(pair: Pair, *, alpha: float, power: float, seed: int = 0) -> dict[str, float]:

@@ -5,7 +5,7 @@ from scipy import stats
 import cellnb
 from benchmarks import verdict as simulated
 from cellnb.simulate.designs import log_sds
-from cellnb.stats import planning, power
+from cellnb.stats import evidence, planning, power
 from cellnb.stats.wells import Correlation
 
 TARGETS = {"alpha": 0.05, "target_power": 0.8, "target_accuracy": 0.95, "seed": 0}
@@ -56,3 +56,25 @@ def test_more_cells_cannot_beat_the_spread_between_wells():
     assert np.isnan(noisy.cells_needed(0.95))
     assert noisy.accuracy(np.inf) == pytest.approx(stats.norm.cdf(1))
     assert noisy.accuracy(40, noisy.replicates_needed(0.95, 40)) >= 0.95
+
+
+@pytest.mark.parametrize("metrics", [1, 22, 130])
+def test_compiled_statistics_follow_their_formula(metrics):
+    rng = np.random.default_rng(metrics)
+    rows = rng.standard_normal((2, 3, 1, metrics, 5)).astype(np.float32)
+    frames = evidence.random_frames(rng, 37, 1, 5, 4)
+    explained = (rows[:, :, 0].astype(float) @ frames[:, 0].T) ** 2
+    residual = (rows[:, :, 0] ** 2).sum(axis=-1, keepdims=True) * (1 + 1e-5) - explained
+    typical = np.sqrt(residual).mean(axis=-2, keepdims=True) ** 2
+    broad, few = explained / (residual + typical * evidence.PRIOR_FREEDOM / 4)
+    expected = np.stack([np.log1p(broad).mean(axis=-2), few.max(axis=-2)])
+    assert evidence.statistics(rows, frames, 4) == pytest.approx(expected, rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("alpha", [0.01, 0.05, 0.3])
+def test_the_count_of_significant_experiments_is_that_of_their_p_values(alpha):
+    rng = np.random.default_rng(0)
+    found, weights = rng.lognormal(size=(2, 500, 200)), np.repeat([1.0, 7.5], 100)
+    found[..., 0] *= 6
+    expected = np.sum(evidence.combined_p(found, weights) <= alpha)
+    assert 0 < evidence.count_significant(found, weights, alpha) == expected < 500
