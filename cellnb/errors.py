@@ -1,11 +1,21 @@
 """The errors that users are meant to see."""
 
+import os
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+FULL_TRACEBACKS = "CELLNB_TRACEBACK"  # an environment variable, which `cellnb run` sets
 
 
 class InputError(ValueError):
     """An input or parameter cannot be used. The message names the cause and the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        """Have a notebook show the message alone."""
+        if os.environ.get(FULL_TRACEBACKS):
+            return "".join(traceback.format_exception(self)).splitlines()
+        return [str(self)]
 
 
 class NotebookError(Exception):

@@ -45,7 +45,7 @@ from cellnb.run import Step
 step = Step("assess_culture", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 model_path = None  # A saved model, or the output_dir that holds it. None: the one in input_path, if any
 min_share = None  # The least share of the first class that passes. None: no decision

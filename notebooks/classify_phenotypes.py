@@ -37,7 +37,7 @@ from cellnb.run import Step
 step = Step("classify_phenotypes", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 classes = "as before"  # Names of the classes, the one to report first. None: from the labels, or RS and SR. With nothing before: None
 labels_path = "as before"  # Labels that you already have: a table, or a folder of class masks. With nothing before: None

@@ -37,7 +37,7 @@ from cellnb.run import Step
 step = Step("factor_effects", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 condition_column = "as before"  # Column that names each cell's condition. None: one that is plainly named so. With nothing before: None
 replicate_column = "as before"  # Column that names the well, donor or mouse. None: one that is plainly named so. With nothing before: None

@@ -33,7 +33,7 @@ from cellnb.run import Step, open_gallery
 step = Step("label_cells", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 classes = None  # Names of the classes, the one to report first. None: from the labels, or RS and SR
 rater = None  # Who is labelling. None: your login name

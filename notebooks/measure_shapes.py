@@ -39,7 +39,7 @@ from cellnb.run import Step
 step = Step("measure_shapes", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 pixel_size_um = "as before"  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm). With nothing before: None
 smoothing_um = 1.0  # Smaller features do not count as curvature, protrusions or branches (µm)

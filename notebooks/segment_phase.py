@@ -38,7 +38,7 @@ from cellnb.run import Step
 step = Step("segment_phase", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 pixel_size_um = None  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm)
 method = "network"  # How cells are found: network, watershed, or masks to use your own as they are

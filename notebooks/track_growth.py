@@ -39,7 +39,7 @@ from cellnb.run import Step
 step = Step("track_growth", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 target_confluence = 0.8  # The confluence at which a flask is due for passage
 mask_path = "as before"  # Folder of your own masks or ROI sets, named like their images. With nothing before: None

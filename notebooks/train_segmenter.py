@@ -38,7 +38,7 @@ from cellnb.run import Step
 step = Step("train_segmenter", globals())
 
 # %% tags=["parameters", "hide-input"]
-input_path = None  # Your data, or an earlier output_dir. None: the simulated example
+input_path = None  # Your data, or an earlier output_dir. None: as in study.yml, or the simulated example
 output_dir = "results"  # Folder for the results and report.html
 mask_path = "as before"  # Folder of your own masks or ROI sets, named like their images. With nothing before: None
 pixel_size_um = "as before"  # Width of a pixel. None: from the files, or else lengths stay in pixels (µm). With nothing before: None

@@ -76,7 +76,7 @@ def run_notebook():
                     namespace |= {key: given[key] for key in statement.binds & given.keys()}
         finally:
             lock.release_all()
-        section = None if until else read_section(Path(output_dir) / name)
+        section = None if until else read_section(namespace["step"].folder)
         return SimpleNamespace(**namespace, section=section)
 
     return run

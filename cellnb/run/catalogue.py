@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 OWN_NOTEBOOKS = "CELLNB_NOTEBOOKS"  # the environment variable that names the user's folder
@@ -34,6 +35,14 @@ WORKFLOWS = {
     ],
     "phase-study": ["segment_phase", "label_cells", "classify_phenotypes"],
     "culture-check": ["assess_culture", "track_growth"],
+}
+
+# The notebook that a shape study starts with, by what its input holds.
+FIRST_FOR = {
+    "images": "segment_fluorescence",
+    "masks": "measure_shapes",
+    "outlines": "measure_shapes",
+    "table": "select_features",
 }
 
 # The functions that a notebook defines for the whole study. Results and models record them.
@@ -71,6 +80,14 @@ def preceding(notebook: str) -> list[str]:
     return others.get(notebook, shapes + cultures)
 
 
+def following(notebook: str) -> str | None:
+    """Name the notebook to go on with."""
+    cultures = [*WORKFLOWS["phase-study"], *WORKFLOWS["culture-check"]]
+    shapes = [name for name in WORKFLOWS["shape-study"] if name != "factor_effects"]
+    after = {"train_segmenter": "segment_phase", "factor_effects": "subsampling_validation"}
+    return dict([*pairwise(shapes), *pairwise(cultures)], **after).get(notebook)
+
+
 def reads_cultures(notebook: str) -> bool:
     """Tell whether a notebook's images are photos of living cultures."""
     return notebook not in [*WORKFLOWS["shape-study"], "shape_modes"]
@@ -90,15 +107,19 @@ def notebook_file(name: str, folder: Path | None = None) -> Path:
 
 
 def own_folder(running: str) -> Path | None:
+    """Find the user's notebooks: where `cellnb run` or the user says, or beside the running one."""
+    named = os.environ.get(OWN_NOTEBOOKS)
+    return Path(named) if named else running_folder(running)
+
+
+def running_folder(running: str) -> Path | None:
     """Find, from inside a kernel, the folder that holds the running notebook.
 
-    `cellnb run` names it. papermill has it on its command line, and Jupyter starts the kernel in
-    it. The copies that a run leaves among its results never count.
+    papermill has it on its command line, and Jupyter starts the kernel in it. The copies that a
+    run leaves among its results never count.
     """
     import psutil
 
-    if named := os.environ.get(OWN_NOTEBOOKS):
-        return Path(named)
     places = [Path(), Path("notebooks")]
     with suppress(psutil.Error):
         parent = psutil.Process(int(os.environ.get("JPY_PARENT_PID", os.getppid())))

@@ -87,7 +87,7 @@ def run(
         if wants_help:
             click.echo(workflows.parameter_help(target, notebooks))
             return
-        given = study_file.read_study(study, workflows.own_parameters(notebooks)) if study else {}
+        given = study_file.read_study(study, study_file.own_parameters(notebooks)) if study else {}
         plan = workflows.plan(target, given | dict(pairs), notebooks)
         click.echo("\n".join(workflows.describe(plan, in_full=dry_run)))
         if kernel is None:

@@ -47,6 +47,10 @@ def start_study(folder: Path, given: Mapping[str, str]) -> Iterator[str]:
         shipped = notebook_file(name)
         _create(folder / "notebooks" / shipped.name, partial(shutil.copyfile, shipped))
     yield f"The notebooks are in {folder / 'notebooks'}; any that were there already are unchanged."
+    yield (
+        f'To go step by step: jupyter lab "{folder}", and open notebooks/segment_phase.ipynb for '
+        "phase contrast or notebooks/segment_fluorescence.ipynb for actin."
+    )
     yield f'To run the study: cellnb run shape-study -f "{folder / "study.yml"}" (or phase-study)'
 
 

@@ -31,6 +31,7 @@ class Section(pydantic.BaseModel):
     seconds: float
     computing_seconds: float  # of those, waiting for per-image and per-comparison results
     parameters: dict[str, Any]
+    typed: list[str] = []  # those that were set in the notebook, and not by its study file
     started_in: str | None = None  # where its relative paths start, as seen from the output_dir
     definitions: dict[str, Definition] = {}  # its functions, and those of the notebooks before it
     inputs: dict[str, str]  # file -> SHA-256; relative if in the same output_dir

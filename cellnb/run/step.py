@@ -10,10 +10,11 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import pandas as pd
 import pydantic
-from IPython.display import display
+from IPython.display import Markdown, display
 from tqdm import tqdm
 
 from cellnb.errors import InputError
@@ -24,10 +25,11 @@ from cellnb.records import Definition
 from cellnb.report import blocks
 from cellnb.report.blocks import Block
 from cellnb.run import cache, lock, page, sections
-from cellnb.run.catalogue import DEFINES, preceding
+from cellnb.run.catalogue import DEFINES, following, preceding
 from cellnb.run.definitions import PARAMETER_NAMES
 from cellnb.run.ledger import Ledger
-from cellnb.run.parameters.cells import ParameterCells
+from cellnb.run.own_study import OwnStudy
+from cellnb.run.parameters.cells import ParameterCells, is_attended
 from cellnb.run.parameters.inheritance import Inheritance
 from cellnb.run.parameters.model import Parameters, validate
 from cellnb.run.sections import SECTION_FILE, SIMULATED, Section
@@ -60,16 +62,21 @@ class Step:
     def start(self) -> None:
         """Check the parameters, and put them back as numbers, lists and paths.
 
-        One that says "as before" takes its value from the notebooks before this one.
+        One that is left as it was shipped comes from the study.yml beside the notebook's folder,
+        unless papermill gives `input_path`. One that says "as before" otherwise takes its value
+        from the notebooks before this one.
         """
-        values = self._cells.values()
+        values, injected = self._cells.values(), self._cells.injected
+        defaults, self._cells.are_checked = values | self._cells.defaults, False
+        self._study = None if "input_path" in injected else OwnStudy.around(self.notebook)
+        if self._study:
+            values = self._study.fill(values, injected)
         places = validate({name: values.get(name) for name in ("input_path", "output_dir")})
         self.input_path, self.output_dir = places.input_path, places.output_dir
         sections.check_input(self.input_path, self.output_dir)
         inheritance = Inheritance(self.notebook, self.input_path)
-        values, notes = inheritance.settle(values, self._cells.defaults)
-        self._namespace.update(values, **{PARAMETER_NAMES: list(values)})
-        self._cells.are_checked = True
+        values, notes = inheritance.settle(values, defaults)
+        self._cells.put_back(values)
         self.folder = self.output_dir / self.notebook
         lock.acquire(self.output_dir)
         self._ledger = Ledger.of(self.folder)
@@ -83,6 +90,10 @@ class Step:
         self._inputs: dict[str, str] = {}
         self._parts: dict[str, list[Block]] = {}
         self._started, self._computing = time.monotonic(), 0.0
+        if (study := self._study) and self.input_path:
+            reads, writes = study.shown(self.input_path), study.shown(self.output_dir)
+            where = f"In the study {study.folder.name}, this reads {reads} and writes to {writes}."
+            display(blocks.text(" ".join([where, *study.notes])))
         self.report("parameters", notes)
         if self.simulated:
             display(blocks.text("This run uses the simulated example. None of its cells is real."))
@@ -90,21 +101,25 @@ class Step:
     def __reduce__(self) -> Any:
         raise TypeError("it uses step; use the parameters by their own names")
 
+    def _require_start(self) -> None:
+        if not self._cells.are_checked:
+            raise InputError("Run the cell with step.start(), which checks the parameters, first.")
+
     # What it reads
 
     @property
     def parameters(self) -> Parameters:
         """The parameters, as the notebook has them now."""
-        if not self._cells.are_checked:
-            raise InputError("Run the cell with step.start(), which checks the parameters, first.")
+        self._require_start()
         names = [n for n in self._namespace[PARAMETER_NAMES] if n in Parameters.model_fields]
         return validate({name: self._namespace[name] for name in names})
 
-    @cached_property
+    @property
     def input(self) -> "Input":
         """Reads what `input_path` holds."""
         from cellnb.run.inputs import Input
 
+        self._require_start()
         return Input(self)
 
     @cached_property
@@ -304,7 +319,8 @@ class Step:
             seconds=round(time.monotonic() - self._started, 2),
             computing_seconds=round(self._computing, 2),
             parameters=values,
-            started_in=_seen_from(self.output_dir),
+            typed=self._study.typed if self._study else [],
+            started_in=_relative(Path.cwd(), self.output_dir),
             definitions=self.definitions,
             inputs=self._inputs,
             builds_on={name: s.digest for name, s in self._built_on.items() if in_place},
@@ -318,12 +334,20 @@ class Step:
         sections.withdrawn_file(self.folder).unlink(missing_ok=True)
         page.rebuild(self.output_dir)
         lock.release(self.output_dir)
+        if is_attended():
+            display(Markdown(self._way_on()))
+
+    def _way_on(self) -> str:
+        report = quote(_relative(self.output_dir / "report.html", Path.cwd()))
+        after = self._study and following(self.notebook)
+        then = f", or go on with [{after}]({after}.ipynb)" if after else ""
+        return f"Finished. Open the [report]({report}){then}."
 
 
-def _seen_from(output_dir: Path) -> str:
-    """Return the working directory, relative to `output_dir` if they share a drive."""
-    here, there = Path.cwd(), output_dir.resolve()
-    return Path(os.path.relpath(here, there) if here.drive == there.drive else here).as_posix()
+def _relative(path: Path, start: Path) -> str:
+    """Return a path as seen from `start`, if they share a drive."""
+    path, start = path.resolve(), start.resolve()
+    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
 
 
 def _blocks(parts: Iterable[Part]) -> Iterator[Block]:

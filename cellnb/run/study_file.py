@@ -9,9 +9,28 @@ from typing import Any
 import yaml
 
 from cellnb.errors import InputError
+from cellnb.run.catalogue import NOTEBOOKS, notebook_file
+from cellnb.run.definitions import declared_parameters
 from cellnb.run.parameters.model import GROUPS, Parameters, require_known, validate
 
+STUDY_FILE = "study.yml"
 MAX_BYTES = 10_000_000
+
+
+def declared_in(notebooks: list[str], folder: Path | None) -> list[str]:
+    """List the parameters of some notebooks, from `folder` or else as they ship."""
+    files = (notebook_file(name, folder) for name in notebooks)
+    return list(dict.fromkeys(name for file in files for name in declared_parameters(file)))
+
+
+def own_parameters(folder: Path | None) -> list[str]:
+    """List the parameters that the user's notebooks add."""
+    if folder is None:
+        return []
+    copies = [name for name in NOTEBOOKS if (folder / f"{name}.ipynb").is_file()]
+    if not copies:
+        raise InputError(f"'{folder}' holds none of the notebooks. cellnb init writes copies.")
+    return [name for name in declared_in(copies, folder) if name not in Parameters.model_fields]
 
 
 def read_study(path: Path, own: Collection[str] = ()) -> dict[str, Any]:
@@ -72,7 +91,8 @@ def _values(root: yaml.MappingNode) -> dict[str, Any]:
 def draft_study(values: dict[str, Any]) -> str:
     """Write a study file with `values` set and every other parameter commented out."""
     lines = [
-        "# Run this study with: cellnb run shape-study -f study.yml (or phase-study)",
+        "# The notebooks beside this file read it each time that you run them in JupyterLab.",
+        "# Or run the whole study with: cellnb run shape-study -f study.yml (or phase-study)",
         "# To change a parameter, remove the # before its name. Paths are relative to this file.",
     ]
     for group in GROUPS:

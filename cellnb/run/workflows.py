@@ -10,10 +10,11 @@ import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
 
-from cellnb.errors import InputError, NotebookError, suggest
+from cellnb.errors import FULL_TRACEBACKS, InputError, NotebookError, suggest
 from cellnb.io.files import atomic_path
 from cellnb.run import lock
 from cellnb.run.catalogue import (
+    FIRST_FOR,
     NOTEBOOKS,
     OWN_NOTEBOOKS,
     WORKFLOWS,
@@ -35,17 +36,11 @@ from cellnb.run.sections import (
     latest_study,
     read_section,
 )
+from cellnb.run.study_file import declared_in, own_parameters
 from cellnb.study.folders import PRIVATE
 from cellnb.study.kinds import input_kind
 from cellnb.study.overview import describe_input
 
-# The notebook that a shape study starts with, by what its input holds.
-FIRST_FOR = {
-    "images": "segment_fluorescence",
-    "masks": "measure_shapes",
-    "outlines": "measure_shapes",
-    "table": "select_features",
-}
 LABELLED_CELLS = "label_cells/labelled_cells.csv"
 FACTOR_LEVELS = "supercell_svm/factor_levels.csv"  # written only if the study has factors
 
@@ -79,16 +74,6 @@ def plan(target: str, given: Mapping[str, Any], folder: Path | None = None) -> P
     return Plan(names, folder, parameters, {name: given[name] for name in own if name in given})
 
 
-def own_parameters(folder: Path | None) -> list[str]:
-    """List the parameters that the user's notebooks add."""
-    if folder is None:
-        return []
-    copies = [name for name in NOTEBOOKS if (folder / f"{name}.ipynb").is_file()]
-    if not copies:
-        raise InputError(f"'{folder}' holds none of the notebooks. cellnb init writes copies.")
-    return [name for name in _declared(copies, folder) if name not in Parameters.model_fields]
-
-
 def describe(plan: Plan, *, in_full: bool = False) -> list[str]:
     """Say what the input holds and what will run. `in_full` looks at some pixels too."""
     names, parameters, shapes = plan.notebooks, plan.parameters, WORKFLOWS["shape-study"]
@@ -97,7 +82,7 @@ def describe(plan: Plan, *, in_full: bool = False) -> list[str]:
         reading, parameters.input_path, compared=names[-1] in shapes[2:], in_full=in_full
     )
     given = parameters.model_fields_set | plan.own.keys()
-    if unused := sorted(given - set(_declared(names, plan.folder))):
+    if unused := sorted(given - set(declared_in(names, plan.folder))):
         lines.append(f"These notebooks have no use for: {', '.join(unused)}.")
     if len(names) > 1:
         names = [f"{n} (if there are factors)" if n == "factor_effects" else n for n in names]
@@ -147,7 +132,7 @@ def execute(
         )
     if not lessons:
         notebook.cells = [c for c in notebook.cells if LESSON not in c.metadata.get("tags", [])]
-    environment = lock.shared_with_kernel(output_dir)
+    environment = lock.shared_with_kernel(output_dir) | {FULL_TRACEBACKS: "1"}
     environment[OWN_NOTEBOOKS] = str((folder or packaged_folder()).resolve())
     previous, failure = read_section(output_dir / name), None
     ledger = Ledger(
@@ -158,6 +143,7 @@ def execute(
     with ledger.writing(file.name) as executed:
         try:
             given = {name: value for name, value in values.items() if name in declared}
+            given.setdefault("input_path", None)  # or it would follow the study.yml beside it
             kernel.run(notebook, executed, given, environment)
         except papermill.PapermillExecutionError as error:
             failure = error  # the notebook is kept as far as it got
@@ -195,7 +181,7 @@ def parameter_help(target: str, folder: Path | None = None) -> str:
     own = own_parameters(folder)
     lines = [
         f"{name}\n      Your own" if name in own else cell_line(name).replace("  # ", "\n      ", 1)
-        for name in _declared(_notebooks_of(target), folder)
+        for name in declared_in(_notebooks_of(target), folder)
     ]
     return "\n  ".join([f"Parameters of {target}, set with -p NAME VALUE:\n", *lines])
 
@@ -205,11 +191,6 @@ def _notebooks_of(target: str) -> list[str]:
         hint = suggest(target, [*WORKFLOWS, *NOTEBOOKS])
         raise InputError(f"There is no workflow or notebook '{target}'. {hint}")
     return WORKFLOWS.get(target, [target])
-
-
-def _declared(notebooks: list[str], folder: Path | None) -> list[str]:
-    files = (notebook_file(name, folder) for name in notebooks)
-    return list(dict.fromkeys(name for file in files for name in declared_parameters(file)))
 
 
 def _checks_for(path: Path, parameters: Parameters) -> list[str]:

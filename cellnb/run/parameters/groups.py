@@ -24,7 +24,8 @@ class Common(Group):
     """Input, output and design of the study."""
 
     input_path: Path | None = declare(
-        None, "Your data, or an earlier output_dir. None: the simulated example"
+        None,
+        "Your data, or an earlier output_dir. None: as in study.yml, or the simulated example",
     )
     output_dir: Path = declare("results", "Folder for the results and report.html")
     pixel_size_um: float | None = declare(

@@ -1,0 +1,100 @@
+"""The notebooks of a study, run where they lie and with nothing typed into them."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from cellnb import InputError
+from cellnb.run.command import main
+from cellnb.run.new_study import start_study
+from tests.lab import write_cells
+from tests.phenotype.small_study import write_study
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    """A study of two photos with a quick method. Its kernel is in `notebooks`."""
+    write_study(tmp_path, range(2))
+    given = {"input_path": str(tmp_path / "photos"), "pixel_size_um": "1", "method": "watershed"}
+    list(start_study(tmp_path / "s", given))
+    monkeypatch.chdir(tmp_path / "s" / "notebooks")
+    return tmp_path / "s"
+
+
+@pytest.fixture
+def run(run_notebook):
+    return lambda name, **typed: run_notebook(name, "results", **typed)
+
+
+def change(path, old, new):
+    text = path.read_text("utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), "utf-8")
+
+
+def test_each_notebook_builds_on_the_last_and_notices_what_has_changed(study, run):
+    with pytest.raises(InputError, match=r"segment_phase\.ipynb first"):
+        run("label_cells")
+    first = run("segment_phase")
+    assert (first.method, first.input_path) == ("watershed", study / "samples.csv")
+    assert not Path("results").exists()
+    second = run("label_cells", until="photos")
+    assert (second.input_path, len(second.photos.fields)) == (study / "results", 2)
+    with pytest.raises(InputError, match=r"classify_phenotypes\.ipynb"):
+        run("assess_culture")
+
+    for file, old, new, cause in [
+        ("study.yml", '"watershed"', "network", "method has changed in study.yml"),
+        ("samples.csv", ",c0,", ",other,", "samples.csv has changed"),
+    ]:
+        kept = (study / file).read_bytes()
+        change(study / file, old, new)
+        with pytest.raises(InputError, match=f"segment_phase.ipynb again first: {cause}"):
+            run("label_cells")
+        (study / file).write_bytes(kept)
+
+    (network := study / "results/train_segmenter/segmenter.onnx").parent.mkdir()
+    network.write_bytes(b"")  # left by no run on this study's photos
+    assert run("segment_phase", until="fields").segmenter_path is None
+
+
+def test_what_is_typed_overrules_the_file_and_carries_on(study, run):
+    first = run("segment_phase", input_path="photos", pixel_size_um=0.9)
+    assert first.input_path == study.parent / "photos"
+    second = run("label_cells", until="photos")
+    assert (second.pixel_size_um, second.input_path) == (0.9, study / "results")
+
+
+def test_starting_again_reads_the_file_again(study, run):
+    step = run("segment_phase", until="fields").step
+    change(study / "study.yml", "#seed: 0", "seed: 7")
+    step.start()
+    assert step.parameters.seed == 7
+
+
+def test_a_table_needs_no_earlier_notebook_and_the_example_is_never_built_on(
+    tmp_path, monkeypatch, run, start_step
+):
+    list(start_study(tmp_path, {}))
+    monkeypatch.chdir(tmp_path / "notebooks")
+    example = start_step("measure_shapes")
+    example.finish()
+    assert example.simulated and example.output_dir == tmp_path / "results"
+    write_cells(tmp_path / "cells.csv")
+    change(tmp_path / "study.yml", "#input_path: null", "input_path: cells.csv")
+    step = start_step("supercell_svm")
+    assert len(step.input.cells()) == len(pd.read_csv(tmp_path / "cells.csv"))
+
+
+def test_the_command_follows_only_the_file_that_it_is_given(study, monkeypatch):
+    monkeypatch.chdir(study)
+    shutil.rmtree(study.parent / "photos")
+    words = ["run", "measure_shapes", "--notebooks", "notebooks", "-p", "output_dir", "example"]
+    notebook = study / "notebooks/measure_shapes.ipynb"
+    change(
+        notebook, '"step.start()', '"step.start(); step.finish(); raise SystemError(step.source)'
+    )
+    assert "simulated example" in CliRunner().invoke(main, words).output
