@@ -110,7 +110,7 @@ def speed() -> None:
         whole = timed(partial(measure_phase, pixels, labels, PIXEL_SIZE_UM))
         loop, own = (timed(partial(side, cells)) for side in (graycomatrix_loop, our_loop))
         print_speedup(f"{size}: brightness and texture, graycomatrix loop", own, loop, 4)
-        print_speedup(f"{size}: all of measure_phase, graycomatrix loop", whole, loop)
+        print_speedup(f"{size}: all of measure_phase, graycomatrix loop", whole, loop, 4)
         ours = whole.times(1 / len(PHASE_COLUMNS))
         for name, peer in (("cp_measure", cp_measure_features), ("Nyxus", nyxus_features)):
             theirs = _per_feature(partial(peer, pixels, labels))

@@ -56,9 +56,10 @@ def smooth(curve: np.ndarray, sigma: float) -> np.ndarray:
     """Return the curve smoothed along itself by a Gaussian of `sigma` points."""
     n, reach = len(curve), int(4 * sigma + 1)
     wrapped = np.empty(2 * (n + 2 * reach))
+    source = -reach % n
     for i in range(n + 2 * reach):
-        source = (i - reach) % n
         wrapped[2 * i], wrapped[2 * i + 1] = curve[source, 0], curve[source, 1]
+        source = source + 1 if source < n - 1 else 0
     total, smoothed = 0.0, np.zeros(2 * n)
     for shift in range(2 * reach + 1):
         weight = np.exp(-0.5 * ((shift - reach) / sigma) ** 2)

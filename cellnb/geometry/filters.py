@@ -7,7 +7,6 @@ float32 from 0 to 1, and free of the camera's bit depth, offset and gain.
 import cv2
 import numpy as np
 from numba import njit
-from skimage.morphology import reconstruction
 
 from cellnb.geometry.binary import disc
 from cellnb.geometry.normalise import WORKING_PIXEL_UM, resize, standardise
@@ -64,7 +63,7 @@ def _diffused(image: np.ndarray) -> np.ndarray:
 def sharpened(image: np.ndarray, pixel_size_um: float) -> np.ndarray:
     """Apply the unsharp mask and median diffusion to an image that runs from 0 to 1."""
     blurred = cv2.GaussianBlur(image, (0, 0), UNSHARP_SIGMA_UM / pixel_size_um)
-    return median_diffusion(np.clip(image + UNSHARP_AMOUNT * (image - blurred), 0, 1))
+    return median_diffusion((image + UNSHARP_AMOUNT * (image - blurred)).clip(0, 1))
 
 
 def preprocessed_image(pixels: np.ndarray, *, pixel_size_um: float | None = None) -> np.ndarray:
@@ -81,13 +80,33 @@ def coarse_reconstruction(preprocessed: np.ndarray, pixel_size_um: float) -> np.
     smooth = cv2.GaussianBlur(
         resize(preprocessed, shape), (0, 0), MARKER_SIGMA_UM / MARKER_PIXEL_UM
     )
-    levels = cv2.medianBlur(np.round(np.clip(smooth, 0, 1) * 255).astype(np.uint8), 3)
+    levels = cv2.medianBlur(np.rint(smooth.clip(0, 1) * 255).astype(np.uint8), 3)
     tiles = [max(round(n * MARKER_PIXEL_UM / CLAHE_TILE_UM), 1) for n in shape[::-1]]
     equalised = cv2.createCLAHE(CLAHE_LIMIT, tiles).apply(levels)
     without_specks = cv2.dilate(
         equalised, disc(round(SPECK_RADIUS_UM / MARKER_PIXEL_UM), slack=0.3)
     )
-    return reconstruction(without_specks, equalised, method="erosion").astype(np.float32) / 255
+    return drained(without_specks, equalised).astype(np.float32) / 255
+
+
+@njit(nogil=True, cache=True)
+def drained(water: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """Lower `water` in place by reconstruction by erosion, in raster sweeps (Vincent 1993)."""
+    last, lowest = water.shape[1] - 1, np.empty_like(water[0])
+    level, floor, still = water[::1, ::1], ground[::1, ::1], 0
+    while still < 2:  # until sweeps in both directions would change nothing
+        still += 1
+        for row in range(len(level)):
+            own, above = level[row], level[max(row - 1, 0)]
+            for x in range(last + 1):
+                lowest[x] = min(own[x], above[max(x - 1, 0)], above[x], above[min(x + 1, last)])
+            value = own[0]
+            for x in range(last + 1):
+                value = max(min(value, lowest[x]), floor[row, x])
+                if value != own[x]:
+                    own[x], still = value, 1
+        level, floor = level[::-1, ::-1], floor[::-1, ::-1]
+    return water
 
 
 def reconstructed_image(
@@ -99,4 +118,4 @@ def reconstructed_image(
     reconstruction, which fills dark specks and leaves the dark body of each cell.
     """
     coarse = coarse_reconstruction(preprocessed, pixel_size_um or WORKING_PIXEL_UM)
-    return np.clip(resize(coarse, preprocessed.shape), 0, 1)
+    return resize(coarse, preprocessed.shape).clip(0, 1)

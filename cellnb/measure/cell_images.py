@@ -24,22 +24,24 @@ def cell_images(
     Inside `mask` they depend on no pixel outside it. Outside, they show the photo with the
     contrast that the cell was given, so that its halo and substrate can still be measured.
     """
-    versions = {"grey": grey}
-    if set(images) != {"grey"}:
+    versions = np.empty((len(images), *grey.shape), np.float32)
+    planes = dict(zip(images, versions, strict=True))
+    if "grey" in planes:
+        planes.pop("grey")[:] = grey
+    if planes:
         as_bytes = mask.view(np.uint8)
-        low, high, _, _ = cv2.minMaxLoc(grey, as_bytes)
-        levelled = (grey - low) * ((_BRIGHTEST - _DARKEST) / ((high - low) or 1)) + _DARKEST
         left, top, width, height = cv2.boundingRect(as_bytes)
         box, pad = np.s_[top : top + height, left : left + width], round(_PAD_UM / pixel_um) + 1
+        low, high, _, _ = cv2.minMaxLoc(grey[box], as_bytes[box])
+        levelled = (grey - low) * ((_BRIGHTEST - _DARKEST) / ((high - low) or 1)) + _DARKEST
         mean = cv2.mean(levelled, as_bytes)[0]
         alone = np.full((height + 2 * pad, width + 2 * pad), mean, np.float32)
-        np.copyto(alone[pad:-pad, pad:-pad], levelled[box], where=mask[box])
+        cv2.copyTo(levelled[box], as_bytes[box], alone[pad:-pad, pad:-pad])
 
-        smooth = sharpened(alone, pixel_um)
-        made = {"preprocessed": smooth}
-        if "reconstructed" in images:
+        made = {"preprocessed": (smooth := sharpened(alone, pixel_um))}
+        if "reconstructed" in planes:
             made["reconstructed"] = reconstructed_image(smooth, pixel_size_um=pixel_um)
-        for name, image in made.items():
-            versions[name] = levelled.copy()
-            np.copyto(versions[name][box], image[pad:-pad, pad:-pad], where=mask[box])
-    return np.array([versions[name] for name in images])
+        for name, plane in planes.items():
+            plane[:] = levelled
+            cv2.copyTo(made[name][pad:-pad, pad:-pad], as_bytes[box], plane[box])
+    return versions

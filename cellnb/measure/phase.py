@@ -82,7 +82,7 @@ def measure_phase(
             ((np.arange(n) + 0.5) * o / n).astype(int)
             for n, o in zip(shape, labels.shape, strict=True)
         ]
-        pixels, labels = resize(pixels, shape), labels[np.ix_(*nearest)]
+        pixels, labels = resize(pixels.astype(np.float32), shape), labels[np.ix_(*nearest)]
         boxes = dict(label_boxes(labels))
     pixel_um = (pixel_size_um or nominal_pixel_um) * sampling
     images = [name for name in IMAGES if name in images]
@@ -94,7 +94,8 @@ def measure_phase(
     ]
     values = np.full((len(cells), len(columns)), np.nan)
     for row, patch in cell_patches(labels, boxes, cells, pixel_um):
-        versions = cell_images(pixels[patch.window], patch.mask, pixel_um, images)
+        grey = pixels[patch.window].astype(np.float32)
+        versions = cell_images(grey, patch.mask, pixel_um, images)
         values[row] = appearance(versions, patch.mask, labels[patch.window] == 0, pixel_um)
     return pd.concat([cells, pd.DataFrame(values, columns=columns, copy=False)], axis=1)
 
@@ -108,11 +109,13 @@ def _checked(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
             f"The image has the shape {pixels.shape} and its mask {labels.shape}. "
             "Give one plane, and a mask of the same size."
         )
-    if pixels.dtype.kind not in "buif" or not np.isfinite(pixels).all():
+    if pixels.dtype.kind not in "bui" and not (
+        pixels.dtype.kind == "f" and np.isfinite(pixels).all()
+    ):
         raise InputError("The image must hold finite numbers. Replace its missing pixels.")
     # Less its least value, any image keeps its detail in single precision.
     is_exact = np.can_cast(pixels.dtype, np.float32)
-    return (pixels if is_exact else pixels - float(pixels.min())).astype(np.float32), labels
+    return pixels if is_exact else pixels - float(pixels.min()), labels
 
 
 def cell_patches(

@@ -68,10 +68,10 @@ def cooccurrence(levels: np.ndarray, mask: np.ndarray, *, stride: int = 1) -> np
 
 @njit(nogil=True, cache=True, inline="always")
 def _n_log_n(count: int) -> float:
-    return _N_LOG_N[count] if count < len(_N_LOG_N) else count * np.log(count)
+    return _N_LOG_N[np.uintp(count)] if count < len(_N_LOG_N) else count * np.log(count)
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, inline="always")
 def _entropy(histogram: np.ndarray, pairs: int) -> float:
     total = 0.0
     for count in histogram:
@@ -79,7 +79,7 @@ def _entropy(histogram: np.ndarray, pairs: int) -> float:
     return (_n_log_n(pairs) - total) / pairs
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, fastmath={"reassoc", "arcp"}, error_model="numpy")
 def haralick(counts: np.ndarray) -> np.ndarray:
     """Return the texture features (12, matrices), in the order of `PHASE_FEATURES`.
 
@@ -92,17 +92,21 @@ def haralick(counts: np.ndarray) -> np.ndarray:
     for index in range(len(counts)):
         matrix = counts[index]
         by_level[:] = by_gap[:] = by_sum[:] = 0
-        pairs, squares, logs = 0, 0, 0.0
+        squares, logs = 0, 0.0
         for i in range(GREY_LEVELS):
-            for j in range(i + 1):
-                count, copies = matrix[i, j] + matrix[j, i], 1 if i == j else 2
-                by_level[i] += count
-                by_level[j] += (copies - 1) * count
-                by_gap[i - j] += copies * count
-                by_sum[i + j] += copies * count
-                pairs += copies * count
-                squares += copies * count * count
-                logs += copies * _n_log_n(count)
+            count = in_row = 2 * matrix[i, i]
+            by_gap[0] += count
+            by_sum[2 * i] += count
+            squares, logs = squares + count * count, logs + _n_log_n(count)
+            for j in range(i):
+                count = matrix[i, j] + matrix[j, i]
+                in_row += count
+                by_level[j] += count
+                by_gap[np.uintp(i - j)] += 2 * count
+                by_sum[i + j] += 2 * count
+                squares, logs = squares + 2 * count * count, logs + 2 * _n_log_n(count)
+            by_level[i] += in_row
+        pairs = by_level.sum()
         if pairs == 0:
             continue
         mean = variance = contrast = dissimilarity = homogeneity = shade = 0.0

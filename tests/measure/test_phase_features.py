@@ -7,8 +7,10 @@ from scipy import stats
 from skimage.draw import disk, ellipse
 from skimage.exposure import rescale_intensity
 from skimage.feature import graycomatrix, graycoprops
+from skimage.morphology import reconstruction
 
 import cellnb
+from cellnb.geometry.filters import drained
 from cellnb.measure.features import GREY_LEVELS, OFFSETS, PHASE_COLUMNS, PHASE_FEATURES, variants
 from cellnb.measure.phase_shapes import SHAPE_FEATURES, frame_weight
 from cellnb.measure.texture import cooccurrence, haralick
@@ -201,3 +203,12 @@ def test_frame_weight_is_one_over_the_share_of_places_clear_of_the_frame(height,
     top, left = np.indices((80, 100))
     is_clear = (top > 0) & (left > 0) & (top + height < 80) & (left + width < 100)
     assert frame_weight(np.array([height, width]), (80, 100)) == pytest.approx(1 / is_clear.mean())
+
+
+@given(seed=st.integers(0, 10**6), rows=st.integers(1, 30), columns=st.integers(1, 30))
+def test_draining_is_scikit_images_reconstruction_by_erosion(seed, rows, columns):
+    rng = np.random.default_rng(seed)
+    ground = rng.integers(0, 9, (rows, columns), np.uint8)
+    water = np.where(rng.random(ground.shape) < 0.02, ground, np.uint8(20))
+    expected = reconstruction(water, ground, method="erosion")
+    assert np.array_equal(drained(water, ground), expected)
