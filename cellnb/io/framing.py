@@ -30,7 +30,7 @@ class Header:
 
 def find_header(rows: list[list[str]]) -> Header:
     """Find the header among a grid's first rows. It may take two rows, or have units below it."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [list(map(str.strip, row)) for row in rows]
     filled = [0 if _is_comment(row) else sum(map(bool, row)) for row in rows]
     if not any(filled):
         raise InputError("it is empty. Export it again.")

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from bs4.dammit import UnicodeDammit
@@ -17,7 +18,7 @@ from bs4.dammit import UnicodeDammit
 from cellnb.errors import InputError
 from cellnb.limits import MAX_COLUMNS, MAX_ROWS, MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 20
 _LONGEST_LINE = 100 * MAX_COLUMNS
 _DELIMITERS = "\t;,|"
 
@@ -42,7 +43,7 @@ class TextGrid:
                 file,
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
-                    block_size=max(_BLOCK_BYTES // 4, 10_000 * width),
+                    block_size=max(_BLOCK_BYTES, 10_000 * width),
                     skip_rows=skip,
                     column_names=names,
                     encoding=self.encoding,
@@ -102,7 +103,7 @@ def _scan(path: Path, size: int, modified: int) -> tuple[str, int]:
     with _open(path) as file:
         while block := file.read(_BLOCK_BYTES) + file.readline(_LONGEST_LINE):
             sample = sample or (b"" if block.isascii() else block)
-            lines += block.count(b"\n")
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             _check_bytes(file.tell(), MAX_TABLE_BYTES)
             if lines > MAX_ROWS + 1:
                 raise InputError(f"it is over the limit of {MAX_ROWS:,} rows. Export fewer cells.")

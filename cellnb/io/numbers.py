@@ -81,7 +81,8 @@ def _surely_decimal(tidied: pa.Array, mark: str) -> pa.Array:
 
 
 def _cast(text: pa.Array) -> pa.Array:
-    with suppress(pa.ArrowInvalid):
-        text[:8].cast(pa.int64())  # fails at once for most columns, which hold decimals
-        return text.cast(pa.int64())
+    if "." not in (text[0].as_py() or ""):  # a cast that fails is slow
+        with suppress(pa.ArrowInvalid):
+            text[:8].cast(pa.int64())
+            return text.cast(pa.int64())
     return text.cast(pa.float64())
