@@ -4,7 +4,7 @@ from benchmarks.commands import python
 
 PARTS = [
     *("supercell", "shapes", "snake", "phase_features", "phase_segmentation"),
-    *("interfaces", "workflows"),
+    *("stains", "tables", "interfaces", "workflows"),
 ]
 
 if __name__ == "__main__":

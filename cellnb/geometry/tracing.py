@@ -1,11 +1,13 @@
 """From label images to outlines and back."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import shapely
+from numba import njit
 from scipy import ndimage
 
 from cellnb.geometry.curves import following, signed_area
@@ -98,20 +100,39 @@ def outlines_of(labels: np.ndarray) -> dict[int, np.ndarray]:
 
 def fill_outline(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Return the binary image of the pixels whose centres lie inside a (row, column) outline."""
-    inside, edge = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
-    vertices = [np.rint(outline[:, ::-1] * 16).astype(np.int32)]
-    cv2.fillPoly(inside, vertices, 1, shift=4)
-    cv2.polylines(edge, vertices, True, 1, thickness=2, shift=4)
-    rows, columns = np.nonzero(edge.view(bool))  # OpenCV is only right to a pixel
-    inside[rows, columns] = shapely.contains_xy(shapely.polygons(outline), rows, columns)
-    return inside.view(bool)
+    return _scanned(np.ascontiguousarray(outline, np.float64), int(shape[0]), int(shape[1]))
+
+
+@njit(nogil=True, cache=True)
+def _scanned(outline: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Along a row, each crossing of the outline leads in or out. A centre on it is outside."""
+    inside, on_edge = np.zeros((height, width), np.bool_), np.zeros((height, width), np.bool_)
+    for i in range(len(outline)):
+        y0, x0, y1, x1 = outline[i - 1, 0], outline[i - 1, 1], outline[i, 0], outline[i, 1]
+        for y in range(max(math.ceil(min(y0, y1)), 0), min(math.floor(max(y0, y1)) + 1, height)):
+            left, right = min(x0, x1), max(x0, x1)
+            if y0 != y1:
+                left = right = x1 if y == y1 else x0 + (y - y0) * (x1 - x0) / (y1 - y0)
+            first = max(math.ceil(left), 0)
+            for x in range(first, min(math.floor(right) + 1, width)):
+                on_edge[y, x] = True
+            if y < max(y0, y1) and first < width:
+                inside[y, first] ^= True
+    for y in range(height):
+        within = False
+        for x in range(width):
+            within ^= inside[y, x]
+            inside[y, x] = within and not on_edge[y, x]
+    return inside
 
 
 def box_around(outline: np.ndarray, shape: tuple[int, ...], margin: int = 1) -> tuple[slice, slice]:
     """Return the part of an image that holds an outline and a margin."""
-    low = np.clip(np.floor(outline.min(axis=0)) - margin, 0, np.array(shape) - 1).astype(int)
-    high = np.clip(np.ceil(outline.max(axis=0)) + margin + 1, low + 1, shape).astype(int)
-    return slice(low[0], high[0]), slice(low[1], high[1])
+    sides = []
+    for places, size in zip(outline.T, shape, strict=True):
+        low = min(max(math.floor(places.min()) - margin, 0), size - 1)
+        sides.append(slice(low, min(max(math.ceil(places.max()) + margin + 1, low + 1), size)))
+    return sides[0], sides[1]
 
 
 def _painted(outlines: Iterable[tuple[int, np.ndarray]], shape: tuple[int, ...]) -> np.ndarray:

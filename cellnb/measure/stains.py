@@ -1,6 +1,8 @@
 """What lies inside an outline: the nucleus, the actin fibres, and any other stain."""
 
+import math
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from typing import Any
 
 import cv2
@@ -51,20 +53,22 @@ def measure_nuclei(
         the cell to that of its nuclei. A cell without a nucleus has only the count.
     """
     size, rows = pixel_size_um or 1.0, {}
-    for label, _, inside, own in _cells_with_nuclei(outlines_in(shapes), nuclei):
-        if not own.any():
+    for label, _, inside, owned in _cells_with_nuclei(outlines_in(shapes), nuclei):
+        if not owned:
             rows[label] = [0, np.nan, np.nan, np.nan, np.nan]
             continue
-        names, areas = np.unique(own[own > 0], return_counts=True)
-        pixels = np.argwhere(own == names[areas.argmax()])
-        minor, major = np.linalg.eigvalsh(np.cov(pixels.T, bias=True) + np.eye(2) / 12)
-        offset = np.argwhere(own).mean(axis=0) - np.argwhere(inside).mean(axis=0)
+        cell, *parts = (cv2.moments(part.view(np.uint8)) for part in (inside, *owned))
+        area, x, y = (sum(part[name] for part in parts) for name in ("m00", "m10", "m01"))
+        largest = max(parts, key=lambda part: part["m00"])
+        xx, xy, yy = (largest[name] / largest["m00"] for name in ("mu20", "mu11", "mu02"))
+        mean, stretch = (xx + yy) / 2 + 1 / 12, math.hypot((xx - yy) / 2, xy)  # a pixel is square
+        centre = cell["m10"] / cell["m00"], cell["m01"] / cell["m00"]
         rows[label] = [
-            len(names),
-            areas.sum() * size**2,
-            np.sqrt(major / minor),
-            areas.sum() / inside.sum(),
-            np.hypot(*offset) * size,
+            len(parts),
+            area * size**2,
+            math.sqrt((mean + stretch) / (mean - stretch)),
+            area / cell["m00"],
+            math.dist((x / area, y / area), centre) * size,
         ]
     return pd.DataFrame(list(rows.values()), list(rows), NUCLEAR_COLUMNS, dtype=float)
 
@@ -111,12 +115,12 @@ def measure_stain(
     else:
         light -= background
     if nuclei is None:
-        whole = {k: _mean(light[box][inside]) for k, box, inside in _cells(outlines, stain.shape)}
+        whole = {k: _mean(light[box], inside) for k, box, inside in _cells(outlines, stain.shape)}
         return pd.DataFrame({"whole_cell": whole}, dtype=float)
     margin, rows = max(BLUR_UM / pixel_um, 1), {}
-    for label, box, inside, own in _cells_with_nuclei(outlines, nuclei):
-        cytoplasm = inside & (nuclei[box] == 0)
-        rows[label] = [_mean(light[box][_core(part, margin)]) for part in (own > 0, cytoplasm)]
+    for label, box, inside, owned in _cells_with_nuclei(outlines, nuclei):
+        parts = reduce(np.logical_or, owned, np.zeros_like(inside)), inside & (nuclei[box] == 0)
+        rows[label] = [_mean(light[box], _core(part, margin)) for part in parts]
     table = pd.DataFrame(list(rows.values()), list(rows), ["nucleus", "cytoplasm"], dtype=float)
     return table.assign(ratio=table["nucleus"] / table["cytoplasm"].where(table["cytoplasm"] > 0))
 
@@ -160,11 +164,14 @@ def _cells(
 
 def _cells_with_nuclei(
     outlines: Outlines, nuclei: np.ndarray
-) -> Iterator[tuple[Any, tuple[slice, slice], np.ndarray, np.ndarray]]:
-    areas = np.bincount(nuclei.ravel())
+) -> Iterator[tuple[Any, tuple[slice, slice], np.ndarray, list[np.ndarray]]]:
+    """Add to `_cells` the part inside the cell of each nucleus that lies mostly there."""
+    halves = np.bincount(nuclei[nuclei > 0], minlength=1) / 2
+    halves[0] = np.inf
     for label, box, inside in _cells(outlines, nuclei.shape):
-        mostly_inside = np.bincount(nuclei[box][inside], minlength=len(areas)) > areas / 2
-        yield label, box, inside, nuclei[box] * (inside & mostly_inside[nuclei[box]])
+        within = nuclei[box] * inside
+        mostly = np.bincount(within[within > 0], minlength=len(halves)) > halves
+        yield label, box, inside, [within == name for name in mostly.nonzero()[0].tolist()]
 
 
 def _core(part: np.ndarray, margin: float) -> np.ndarray:
@@ -173,19 +180,20 @@ def _core(part: np.ndarray, margin: float) -> np.ndarray:
     return depth > min(margin, depth.max() / 2)
 
 
-def _mean(values: np.ndarray) -> float:
-    return float(values.mean()) if len(values) else np.nan
+def _mean(image: np.ndarray, part: np.ndarray) -> float:
+    return cv2.mean(image, part.view(np.uint8))[0] if np.count_nonzero(part) else np.nan
 
 
 def _background(light: np.ndarray, bare: np.ndarray) -> np.ndarray:
     """Return a smooth surface through the medians of the bare pixels in 8 × 8 tiles."""
     if bare.mean() < LEAST_BACKGROUND:
         return np.full_like(light, np.nan)
-    rows, columns = (np.arange(n) * 8 // n for n in light.shape)
+    rows, columns = ((np.arange(n) * 8 // n).astype(np.int8) for n in light.shape)
     tiles = (8 * rows[:, None] + columns)[bare]
     step = len(tiles) // 100_000 + 1
-    levels = pd.Series(light[bare][::step]).groupby(tiles[::step]).agg(["median", "size"])
-    levels = levels["median"].where(levels["size"] >= min(20, levels["size"].max()))
-    grid = levels.reindex(range(64)).to_numpy(np.float32).reshape(8, 8)
+    by_tile = pd.Categorical.from_codes(tiles[::step], pd.RangeIndex(64))
+    levels = pd.Series(light[bare][::step]).groupby(by_tile, observed=False)
+    enough = (sizes := levels.size().to_numpy()) >= min(20, sizes.max())
+    grid = np.where(enough, levels.median(), np.nan).astype(np.float32).reshape(8, 8)
     nearest = ndimage.distance_transform_edt(np.isnan(grid), return_indices=True)[1]
     return cv2.resize(grid[tuple(nearest)], light.shape[::-1])

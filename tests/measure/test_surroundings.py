@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.measure import regionprops
 
-from cellnb.geometry.tracing import labels_from, outlines_of
+from cellnb.geometry.tracing import fill_outline, labels_from, outlines_of
 from cellnb.io.columns import feature_columns
 from cellnb.measure.alignment import measure_alignment, order_parameters
 from cellnb.measure.crowding import measure_crowding
@@ -153,3 +154,11 @@ def test_the_search_leaves_out_the_further_metrics_of_cellnb_alone():
     further = ["nuclear_area", "alignment", "YAP_nucleus", "YAP_cytoplasm", "YAP_ratio"]
     assert without_further([*SHAPE_METRICS, *further, "my_ratio"]) == [*SHAPE_METRICS, "my_ratio"]
     assert without_further(["area", *further]) == ["area", *further]
+
+
+@given(seed=st.integers(0, 10**6), corners=st.integers(3, 12), grid=st.sampled_from([1, 2, 4096]))
+def test_a_filled_outline_holds_the_pixels_that_shapely_finds_inside(seed, corners, grid):
+    """Coarse grids put corners and edges on the centres of pixels; outlines cross themselves."""
+    outline = np.random.default_rng(seed).integers(-3 * grid, 16 * grid, (corners, 2)) / grid
+    inside = shapely.contains_xy(shapely.Polygon(outline), *np.indices((11, 13)))
+    assert np.array_equal(fill_outline(outline, (11, 13)), inside)
