@@ -9,8 +9,8 @@ from benchmarks.timing import print_figure
 from cellnb.run.catalogue import notebook_file
 from cellnb.run.definitions import load
 from cellnb.simulate.mixtures import draw_branched, draw_kind, mixed_wells
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
-from cellnb.stats.pairs import make_pairs
 
 Pools = dict[bool, list[np.ndarray]]  # the outlines of usual and of rare cells
 

@@ -19,9 +19,10 @@ from benchmarks.timing import print_figure, real_data
 from cellnb.simulate.designs import log_sds, simulate_factorial, simulate_groups
 from cellnb.simulate.tables import SHIFT_DIRECTION, draw_mixing, simulate_table
 from cellnb.stats import factors, planning, power, rotation
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
 from cellnb.stats.effects import effect_sizes
-from cellnb.stats.pairs import Group, Pair, make_pairs
+from cellnb.stats.pairs import Group, Pair
 from cellnb.supercell import held_out
 from cellnb.supercell.sampling import scaling, supercell_scores
 from cellnb.supercell.selection import STABLE, search

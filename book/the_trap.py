@@ -18,8 +18,9 @@ from IPython.display import display
 import cellnb
 from cellnb import plot, report
 from cellnb.simulate.tables import simulate_table
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
-from cellnb.stats.pairs import Pair, make_pairs
+from cellnb.stats.pairs import Pair
 from cellnb.supercell.selection import search
 from cellnb.supercell.settings import Settings
 

@@ -3,12 +3,17 @@
 import re
 import unicodedata
 
+DONORS = ("donor", "patient")
+ANIMALS = ("mouse", "animal", "rat")
 CONDITION_NAMES = ("condition", "treatment", "genotype", "drug", "compound", "group", "substrate")
 # The most independent unit comes first: two wells from one donor are one replicate.
 REPLICATE_NAMES = (
     *("replicate", "biologicalreplicate", "biorep", "rep"),
-    *("donor", "mouse", "animal", "rat", "patient", "subject", "experiment", "well"),
+    *("donor", *ANIMALS, "patient", "subject", "experiment", "well"),
 )
+# The same two roles among photos of cultures, again in order of precedence.
+TREATMENTS = ("condition", "treatment", "medium", "media", "serum", "substrate", "coating", "drug")
+REPLICATES = (*DONORS, "culture", "replicate", "batch", "lot", "flask", "well")
 PLATE_NAMES = ("plate", "platebarcode", "barcode", "assayplatebarcode")
 _TEXT_NAMES = {
     *PLATE_NAMES,

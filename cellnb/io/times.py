@@ -8,13 +8,21 @@ import pandas as pd
 from cellnb.io.columns import as_text
 
 PASSAGE = re.compile(r"(?:p|passage)[ _.-]*\d+", re.I)
+SPELLINGS = {  # of each unit of time, by its seconds
+    1: "s|sec",
+    60: "min|mins",
+    3600: "h|hr|hrs|hour|hours",
+    86400: "d|day|days",
+    604800: "w|wk|week|weeks",
+}
+_MINUTES, _HOURS, _DAYS = SPELLINGS[60], SPELLINGS[3600], SPELLINGS[86400]
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _ELAPSED = re.compile(  # day 4, 4 d, 36 h, and Incucyte's 02d12h00m
-    rf"(?:(?:d|day)[ _.-]*{_NUMBER}|(?:t[ _=]*)?{_NUMBER}[ _]*(?:d|days?))?[ _]*"
-    rf"(?:(?:t[ _=]*)?{_NUMBER}[ _]*(?:h|hrs?|hours?))?[ _]*(?:{_NUMBER}[ _]*(?:m|min))?",
+    rf"(?:(?:d|day)[ _.-]*{_NUMBER}|(?:t[ _=]*)?{_NUMBER}[ _]*(?:{_DAYS}))?[ _]*"
+    rf"(?:(?:t[ _=]*)?{_NUMBER}[ _]*(?:{_HOURS}))?[ _]*(?:{_NUMBER}[ _]*(?:m|{_MINUTES}))?",
     re.I,
 )
-_UNIT_OF_COLUMN = re.compile(r"(?<![a-z])(?:(d)(?:ays?)?|(h)(?:rs?|ours?)?)(?![a-z])", re.I)
+_UNIT_OF_COLUMN = re.compile(rf"(?<![a-z])({_DAYS}|{_HOURS})(?![a-z])", re.I)
 _HOUR = pd.Timedelta(hours=1)
 _LONGEST_CULTURE_H = 28 * 24
 
@@ -37,7 +45,7 @@ def time_numbers(names: pd.Series) -> pd.Series:
 def read_clock(names: pd.Series) -> Clock:
     """Read a column of days, hours or dates. A bare number has the unit of the column's name."""
     texts, named = as_text(names).str.strip(), _UNIT_OF_COLUMN.search(str(names.name))
-    unit = (named[1] or named[2]) if named else ""
+    unit = named[1] if named else ""
     distinct, unknown = pd.Series(texts[texts != ""].unique()), pd.Series(float("nan"), names.index)
     readings = _dates(distinct)
     if len(readings) > 1:  # of day-month and month-day, only one may keep within a culture's life
@@ -60,6 +68,12 @@ def read_clock(names: pd.Series) -> Clock:
     return Clock(texts.map(hours).astype(float))
 
 
+def iso_dates(texts: pd.Series) -> pd.Series:
+    """Read dates such as 2027-01-31 and 2027-01-31T08:00Z; other texts give NaT."""
+    dated = texts.where(texts.str.match(r"\d{4}-\d\d-\d\d")).str.upper()
+    return pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
+
+
 def _elapsed(text: str) -> float | None:
     if not (match := _ELAPSED.fullmatch(text)):
         return None
@@ -71,6 +85,8 @@ def _dates(texts: pd.Series) -> list[pd.Series]:
     """Return each different way in which all of the texts can be read as dates."""
     if texts.empty:
         return []
+    if (iso := iso_dates(texts)).notna().all():
+        return [iso]
     if texts.str.contains(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec").all():
         spaced = texts.str.replace("_", " ")
         found = [

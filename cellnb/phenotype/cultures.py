@@ -9,12 +9,13 @@ import pandas as pd
 
 from cellnb.geometry.outlines import AT_FRAME
 from cellnb.io.columns import find_column
+from cellnb.io.headers import REPLICATES, TREATMENTS
 from cellnb.io.times import time_numbers
 from cellnb.phenotype.cells import images_of
 from cellnb.phenotype.model import OUTLINES_ONLY, PhenotypeModel
 from cellnb.phenotype.shares import Shares, corrected_shares
 from cellnb.phenotype.trends import Series
-from cellnb.stats.flasks import REPLICATES, TREATMENTS, Levels, first_varied
+from cellnb.stats.flasks import Levels, first_varied
 from cellnb.stats.intervals import per_area, wilson
 
 MOST_UNLIKE = 0.1  # a sample with clearly more novel cells than this is not reliable

@@ -10,10 +10,9 @@ from natsort import natsorted
 from sklearn.model_selection import StratifiedGroupKFold
 
 from cellnb.errors import InputError, suggest
-from cellnb.io.headers import role_name
+from cellnb.io.headers import REPLICATES, role_name
 from cellnb.phenotype.cells import LEAST_CELLS, MOST_CELLS, LabelledCells, require_enough
 from cellnb.phenotype.model import ALL_DAYS, PhenotypeModel
-from cellnb.stats.flasks import REPLICATES
 
 _TEST_PARTS = 4
 

@@ -1,3 +1,4 @@
+from .comparisons import make_pairs as make_pairs
 from .crowding import crowding_checks as crowding_checks
 from .design import prepare as prepare
 from .effects import effect_sizes as effect_sizes
@@ -7,7 +8,6 @@ from .factors import term_tests as term_tests
 from .flasks import Levels as Levels
 from .intervals import clustered_spread as clustered_spread
 from .intervals import per_area as per_area
-from .pairs import make_pairs as make_pairs
 from .pairs import stacked as stacked
 from .planning import plan as plan
 from .power import detectable_shifts as detectable_shifts

@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cellnb.io.columns import as_text
+from cellnb.stats.comparisons import among
 from cellnb.stats.design import Experiment
 from cellnb.stats.effects import effect_sizes
-from cellnb.stats.pairs import Pair, among
+from cellnb.stats.pairs import Pair
 from cellnb.stats.rotation import p_value
 
 CROWDING = ["contact", "local_density"]

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from natsort import natsort_keygen
 
-from cellnb.io.headers import role_name
+from cellnb.io.headers import DONORS, REPLICATES, TREATMENTS, role_name
 from cellnb.io.times import Clock, read_clock, time_numbers
+from cellnb.stats.layout import varies_within
 
 CLOCKS = ("day", "days", "date", "time", "timed", "timeh", "hour", "hours")
 # What is said of a photo without making it another sample.
@@ -16,8 +17,6 @@ _OF_A_PHOTO = {
     *("image", "fieldarea", "fieldgroup", "fingerprint", "confluence", "split"),
     *("field", "site", "position", "photo", "note", "notes", "comment", "comments"),
 }
-TREATMENTS = ("condition", "treatment", "medium", "media", "serum", "substrate", "coating", "drug")
-REPLICATES = ("donor", "patient", "culture", "replicate", "batch", "lot", "flask", "well")
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,9 @@ class Levels:
             is_copy = any(photos["condition"].astype(str).equals(joined[n]) for n in rest)
             if is_copy or photos["condition"].nunique() == 1:
                 others = rest
-        lasting = _lasting(photos, others, clocks, passage)
-        return cls(
-            _lasting(photos, lasting, passage, []), lasting + passage, others + passage + clocks
-        )
+        flask = _over_days(photos, others, clocks, passage)
+        culture = _over_passages(photos, flask, passage)
+        return cls(culture, flask + passage, others + passage + clocks)
 
     @property
     def clocks(self) -> list[str]:
@@ -109,25 +107,42 @@ def first_varied(table: pd.DataFrame, roles: Sequence[str]) -> str | None:
     return next((varied[role] for role in roles if role in varied), None)
 
 
-def _lasting(
-    photos: pd.DataFrame, names: list[str], over: list[str], within: list[str]
+def _over_days(
+    photos: pd.DataFrame, names: list[str], clocks: list[str], passage: list[str]
 ) -> list[str]:
-    """Leave out the columns that change with each time, such as a flask's number over passages."""
+    """Leave out what only goes with the day, such as who took the photos.
+
+    A replicate stays: two lots that were each photographed once are no single flask.
+    """
     kept = list(names)
-    if not over:
-        return kept
-    when = photos.groupby(over).ngroup()
     for name in reversed(names[1:]):
-        rest = [photos[other] for other in kept + within if other != name]
-        changes = when.groupby([*rest, photos[name]]).nunique().max() == 1
-        if changes and when.groupby(rest).nunique().max() > 1:
-            is_alone = photos[name].groupby([*rest, when]).nunique().max() == 1
-            protected = role_name(name) in (*TREATMENTS, *REPLICATES[:3])
-            # Two lots that were each photographed once are no single flask.
-            is_vessel = role_name(name) in REPLICATES and over != ["passage"]
-            if not protected and not is_vessel and (is_alone or over == ["passage"]):
-                kept.remove(name)
+        rest = [other for other in kept + passage if other != name]
+        if (
+            role_name(name) not in (*TREATMENTS, *REPLICATES)
+            and _changes_with(photos, name, clocks, rest)
+            and not varies_within(photos, name, rest + clocks)
+        ):
+            kept.remove(name)
     return kept
+
+
+def _over_passages(photos: pd.DataFrame, names: list[str], passage: list[str]) -> list[str]:
+    """Leave out what is new at each passage, such as the flask's number."""
+    kept = list(names)
+    for name in reversed(names[1:]):
+        lasts = role_name(name) in (*TREATMENTS, *DONORS, "culture")
+        if not lasts and _changes_with(photos, name, passage, [n for n in kept if n != name]):
+            kept.remove(name)
+    return kept
+
+
+def _changes_with(photos: pd.DataFrame, name: str, times: list[str], rest: list[str]) -> bool:
+    """Tell whether a column cuts the series that the `rest` form into single times."""
+
+    def is_series(by: list[str]) -> bool:
+        return any(varies_within(photos, time, by) for time in times)
+
+    return is_series(rest) and not is_series([*rest, name])
 
 
 def _named(key: str, value: str) -> str:

@@ -9,18 +9,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cellnb.errors import InputError, suggest
-from cellnb.io.headers import CONDITION_NAMES, role_name
+from cellnb.io.headers import ANIMALS, CONDITION_NAMES, DONORS, role_name
 from cellnb.stats import levels
 from cellnb.wording import some_of
 
-DONORS = ("donor", "patient", "subject")
-ANIMALS = ("mouse", "animal", "rat")  # their numbers often restart in each group, so never paired
-BATCHES = ("experiment", "batch")
-BLOCKS = (*DONORS, *ANIMALS, *BATCHES, "plate")  # the most independent first
+INDIVIDUALS = (*DONORS, "subject", *ANIMALS)
+BLOCKS = (*INDIVIDUALS, "experiment", "batch", "plate")  # the most independent first
 WELLS = ("replicate", "rep", "well")
 MOST_LEVELS = 12  # a column with more is no factor unless it is named as one
 _UNSPLIT = "condition before the split"
-_TREATMENTS = (*CONDITION_NAMES, "cellline")
 _NO_FACTORS = {
     *("image", "file", "filename", "mask", "nuclei", "export", "sha256", "label", "unit", "flags"),
     *("excluded", "scene", "series", "site", "field", "fov", "slice", "position", "section"),
@@ -198,7 +195,8 @@ def plain_factors(samples: pd.DataFrame, candidates: Sequence[str], condition: s
     chosen += [name for name in plain if is_ordered(name)]
     # Leave out what follows from the rest: first a name that only joins other columns' levels.
     wanted = samples["condition"].nunique()
-    unplain = [n for n in chosen[1:] if not is_ordered(n) and role_name(n) not in _TREATMENTS]
+    treatments = (*CONDITION_NAMES, "cellline")
+    unplain = [n for n in chosen[1:] if not is_ordered(n) and role_name(n) not in treatments]
     alike = [name for name in unplain if samples[name].nunique() == wanted]
     for name in dict.fromkeys([*alike, condition, *unplain, *chosen]):
         rest = [other for other in chosen if other != name]
@@ -223,7 +221,7 @@ def independent_unit(
     for column in blocks:
         role = role_name(column)
         repeated = samples.groupby("condition")[column].nunique().median() >= 2
-        if replicate and role not in (*DONORS, *ANIMALS):
+        if replicate and role not in INDIVIDUALS:
             holds_wells = varies_within(samples, replicate, ["condition", column])
             divides_wells = varies_within(samples, column, ["condition", replicate])
             if divides_wells and not holds_wells:
@@ -239,7 +237,7 @@ def independent_unit(
 
 def pairs_by_default(samples: pd.DataFrame, replicate: str) -> bool:
     """Tell whether the replicates are donors or batches that span the conditions."""
-    role = role_name(replicate)
+    role = role_name(replicate)  # the numbers of animals often restart in each group
     return role in BLOCKS and role not in ANIMALS and spans(samples, replicate)
 
 

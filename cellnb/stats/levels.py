@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import datetime
 
+import pandas as pd
 from natsort import natsorted
 
 from cellnb.io.headers import role_name
+from cellnb.io.times import SPELLINGS, iso_dates
 
 _DOSE = re.compile(r"(drug)?(dose|dosage|conc|concentration)([pnuμm]?(m|mol|g|gml|gl|gkg)|gy|pct)?")
 _TIME = re.compile(
@@ -18,15 +19,10 @@ _WORDS = {"low": 1.0, "mid": 2.0, "medium": 2.0, "high": 3.0}
 _PREFIXES = {"", "d", "day", "t", "time", "p", "passage", "week", "hour", "dose"}
 _NUMBER = re.compile(r"(.*?)[ _=]*((?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?)[ _]*([a-z%/]*)")
 _METRIC = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3}
-_SECONDS = {
-    **dict.fromkeys(("s", "sec"), 1.0),
-    **dict.fromkeys(("min", "mins"), 60.0),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
-    **dict.fromkeys(("d", "day", "days"), 86400.0),
-    **dict.fromkeys(("w", "wk", "week", "weeks"), 604800.0),
-}
 # Each unit's kind, and its size within that kind.
-_UNITS = {unit: ("time", size) for unit, size in _SECONDS.items()} | {
+_UNITS = {
+    unit: ("time", float(size)) for size, units in SPELLINGS.items() for unit in units.split("|")
+} | {
     prefix + unit: (unit, size)
     for prefix, size in _METRIC.items()
     for unit in ("m", "g", "g/ml", "g/l", "g/kg", "pa", "gy", "%")
@@ -75,13 +71,8 @@ def _words(texts: dict[str, str]) -> dict[str, float]:
 
 
 def _dates(texts: dict[str, str]) -> dict[str, float]:
-    if not all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts.values()):
-        return {}
-    try:
-        dates = {level: datetime.fromisoformat(text.upper()) for level, text in texts.items()}
-    except ValueError:
-        return {}
-    return {level: date.timestamp() for level, date in dates.items()}
+    dates = iso_dates(pd.Series(texts, dtype="str"))
+    return {level: dates[level].timestamp() for level in texts} if dates.notna().all() else {}
 
 
 def _numbers(texts: dict[str, str], named_as_ordered: bool) -> dict[str, float]:

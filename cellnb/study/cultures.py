@@ -13,10 +13,11 @@ import pydantic
 from cellnb.errors import InputError
 from cellnb.geometry.normalise import WORKING_PIXEL_UM
 from cellnb.io.columns import as_text, optional_column
+from cellnb.io.headers import REPLICATES, TREATMENTS
 from cellnb.phenotype.model import MeasurementSettings, PhenotypeModel
 from cellnb.records import Definition
 from cellnb.segment.segmenter import Segmenter
-from cellnb.stats.flasks import CLOCKS, REPLICATES, TREATMENTS
+from cellnb.stats.flasks import CLOCKS
 from cellnb.study.field_table import factor_table
 from cellnb.study.fields import Field, fingerprint
 from cellnb.wording import Remarks

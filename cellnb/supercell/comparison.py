@@ -10,9 +10,10 @@ import pandas as pd
 
 from cellnb.parallel import parallel_map
 from cellnb.stats import planning, power, rotation
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
 from cellnb.stats.effects import effect_sizes
-from cellnb.stats.pairs import Pair, make_pairs, stacked, titles_in
+from cellnb.stats.pairs import Pair, stacked, titles_in
 from cellnb.supercell import held_out, wording
 from cellnb.supercell.classifier import Classifier, make_classifier
 from cellnb.supercell.selection import CHOSEN_BY_USER, STABLE, search

@@ -7,9 +7,9 @@ from statsmodels.formula.api import ols
 from benchmarks import verdict as simulated
 from cellnb.simulate.designs import log_sds, simulate_factorial, simulate_groups
 from cellnb.simulate.tables import simulate_table
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
 from cellnb.stats.effects import effect_sizes, replicate_means, unit_of
-from cellnb.stats.pairs import make_pairs
 from cellnb.supercell import wording
 
 

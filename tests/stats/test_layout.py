@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 import cellnb
 from cellnb.simulate.designs import simulate_factorial, simulate_groups
 from cellnb.simulate.tables import simulate_table
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
 from cellnb.stats.levels import amounts, in_order
-from cellnb.stats.pairs import make_pairs
 
 
 def factorial(**renamed):

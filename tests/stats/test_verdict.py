@@ -11,9 +11,9 @@ import cellnb
 from benchmarks import verdict as simulated
 from cellnb.simulate.designs import simulate_groups
 from cellnb.simulate.tables import simulate_table
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
 from cellnb.stats.evidence import holm
-from cellnb.stats.pairs import make_pairs
 from cellnb.stats.rotation import p_value
 from cellnb.stats.scales import rescale
 from cellnb.supercell import held_out

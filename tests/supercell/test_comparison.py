@@ -4,8 +4,8 @@ import pytest
 
 import cellnb
 from cellnb.simulate.tables import simulate_table
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
-from cellnb.stats.pairs import make_pairs
 from cellnb.supercell.assessment import assess_samples, score_cells
 from cellnb.supercell.classifier import Classifier, canonical_cells
 from cellnb.supercell.settings import Settings

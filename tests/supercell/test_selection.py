@@ -6,8 +6,8 @@ from sklearn.svm import SVC
 
 import cellnb
 from cellnb.simulate.tables import simulate_table
+from cellnb.stats.comparisons import make_pairs
 from cellnb.stats.design import prepare
-from cellnb.stats.pairs import make_pairs
 from cellnb.supercell import filtering, subsampling
 from cellnb.supercell.ranking import rank, standardised_sets
 from cellnb.supercell.sampling import scaling, supercell_scores
