@@ -65,7 +65,6 @@ def is_stair_stepped(outline: np.ndarray) -> bool:
     return bool(np.mean((runs > 0.4) & (runs < 2.9)) > 0.3)
 
 
-@njit(nogil=True, cache=True)
 def remove_staircase(outline: np.ndarray, area: float) -> np.ndarray:
     """Return the curve that a pixel-grid outline was most likely drawn from, enclosing `area`.
 
@@ -85,7 +84,6 @@ def remove_staircase(outline: np.ndarray, area: float) -> np.ndarray:
     return centre + (curve - centre) * np.sqrt(area / abs(signed_area(curve)))
 
 
-@njit(nogil=True, cache=True)
 def _low_pass(curve: np.ndarray, sigma: float) -> np.ndarray:
     """Smooth without shrinking, by adding the smoothed residual back (Tukey's twicing)."""
     smoothed = smooth(curve, sigma)

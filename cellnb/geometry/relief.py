@@ -53,7 +53,7 @@ def peaks(height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     padded = np.pad(height, 1).astype(np.float32)
     land = np.flatnonzero(padded > 0)
     order = land[np.argsort(-padded.ravel()[land])]
-    places, passes = _flood_from_above(padded.ravel(), order, padded.shape[1])
+    places, passes = _flood_from_above(padded.ravel(), order, _neighbours(padded.shape[1]))
     return np.column_stack(np.divmod(places, padded.shape[1])) - 1, passes
 
 
@@ -70,11 +70,15 @@ def territories(
         np.pad(np.broadcast_to(a, seeds.shape).astype(np.float32), 1).ravel()
         for a in (height, toll)
     )
-    _spread(labels.ravel(), ground, tolls, labels.shape[1], float(np.min(toll)))
+    least, unsettled = float(np.min(toll)), labels.ravel() == 0
+    cost = np.where(unsettled, np.float32(np.inf), np.float32(0))
+    first = np.full(int((np.ptp(ground) + 1.5 * float(tolls.max())) / least) + 3, -1, np.int32)
+    waiting = np.empty((8 * np.count_nonzero(unsettled) + labels.size, 2), np.int32)
+    state = unsettled, cost, first, waiting  # made here, since numpy's calls are slow to compile
+    _spread(labels.ravel(), ground, tolls, _neighbours(labels.shape[1]), least, state)
     return np.maximum(labels[1:-1, 1:-1], 0)
 
 
-@njit(nogil=True, cache=True)
 def _neighbours(width: int) -> np.ndarray:
     """The steps to the four sides, then to the four corners, in a flattened image."""
     return np.array([-1, 1, -width, width, -width - 1, -width + 1, width - 1, width + 1])
@@ -82,10 +86,10 @@ def _neighbours(width: int) -> np.ndarray:
 
 @njit(nogil=True, cache=True)
 def _flood_from_above(
-    height: np.ndarray, order: np.ndarray, width: int
+    height: np.ndarray, order: np.ndarray, steps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Let the water sink. Islands appear at peaks, and the lower of two ends where they join."""
-    island, steps = np.full(len(height), -1, np.int32), _neighbours(width)
+    island = np.full(len(height), -1, np.int32)
     parent, places = np.empty(len(order), np.int32), np.empty(len(order), np.int64)
     passes, count = np.zeros(len(order), np.float32), 0
     for pixel in order:
@@ -110,18 +114,20 @@ def _flood_from_above(
 
 @njit(nogil=True, cache=True)
 def _spread(
-    labels: np.ndarray, height: np.ndarray, toll: np.ndarray, width: int, least: float
+    labels: np.ndarray,
+    height: np.ndarray,
+    toll: np.ndarray,
+    steps: np.ndarray,
+    least: float,
+    state: tuple[np.ndarray, ...],
 ) -> None:
     """Dijkstra's search from all seeds at once. Pixels labelled -1 are walls.
 
     No step costs under `least`, so pixels can wait in a ring of buckets of that width (Dial 1969).
     Each bucket is a linked list.
     """
-    steps, unsettled = _neighbours(width), labels == 0
-    cost = np.where(unsettled, np.float32(np.inf), np.float32(0))
-    ring = int((np.ptp(height) + 1.5 * toll.max()) / least) + 3
-    first, count = np.full(ring, -1, np.int32), 0
-    waiting = np.empty((8 * np.count_nonzero(unsettled) + len(labels), 2), np.int32)
+    unsettled, cost, first, waiting = state
+    ring, count = len(first), 0
     for pixel in range(len(labels)):
         if labels[pixel] > 0 and _borders_on(labels, pixel, steps):
             waiting[count, 0], waiting[count, 1], first[0] = pixel, first[0], count

@@ -36,9 +36,13 @@ def quantise(values: np.ndarray) -> np.ndarray:
 
 
 @njit(nogil=True, cache=True)
-def _count_pairs(levels: np.ndarray, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    counts = np.zeros((len(levels), len(_STEPS) * _MATRIX), np.int32)
-    canvas = np.full(places[-1] + shifts.max() + 1, _OUTSIDE, np.uint8)
+def _count_pairs(
+    levels: np.ndarray,
+    places: np.ndarray,
+    shifts: np.ndarray,
+    canvas: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     for image in range(len(levels)):
         own, matrices = levels[image], counts[image]
         for pixel in range(len(places)):
@@ -49,7 +53,6 @@ def _count_pairs(levels: np.ndarray, places: np.ndarray, shifts: np.ndarray) -> 
             for offset in range(len(_STEPS)):
                 other = canvas[np.uintp(place + shifts[offset])]
                 matrices[np.uintp(offset * _MATRIX + row + other)] += 1
-    return counts
 
 
 def cooccurrence(levels: np.ndarray, mask: np.ndarray, *, stride: int = 1) -> np.ndarray:
@@ -62,7 +65,10 @@ def cooccurrence(levels: np.ndarray, mask: np.ndarray, *, stride: int = 1) -> np
     places = np.flatnonzero(mask)
     gap = _STEPS.max() * stride  # between rows, so that no offset wraps into the next
     places += places // mask.shape[1] * gap
-    counts = _count_pairs(levels, places, steps[:, 0] * (mask.shape[1] + gap) + steps[:, 1])
+    shifts = steps[:, 0] * (mask.shape[1] + gap) + steps[:, 1]
+    canvas = np.full(places[-1] + shifts.max() + 1, _OUTSIDE, np.uint8)
+    counts = np.zeros((len(levels), len(_STEPS) * _MATRIX), np.int32)
+    _count_pairs(levels, places, shifts, canvas, counts)
     return counts.reshape(-1, GREY_LEVELS, _ROW)[:, :, :_OUTSIDE]
 
 
@@ -71,7 +77,7 @@ def _n_log_n(count: int) -> float:
     return _N_LOG_N[np.uintp(count)] if count < len(_N_LOG_N) else count * np.log(count)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(nogil=True, cache=True)
 def _entropy(histogram: np.ndarray, pairs: int) -> float:
     total = 0.0
     for count in histogram:
