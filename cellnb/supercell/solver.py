@@ -22,6 +22,7 @@ MAX_POINTS = INDEX_BITS + 1
 TIE_BREAK = 1e-7
 NEVER = 1e300
 ROUNDINGS = (0.4, 0.2, 0.1)  # how far from its corner the hinge is rounded, in each Newton step
+FEWEST_NEAR = 10  # points on the rounded part; with fewer, a Newton step is a poor guess
 ZERO = (0.0, 0.0, 0.0)
 
 # Reassociation lets the loops run in SIMD lanes.
@@ -114,7 +115,7 @@ def _newton(
         total, count = _add(total, point, near), count + near
         row_x, row_y = _add(row_x, point, near * x[i]), _add(row_y, point, near * y[i])
         row_z = _add(row_z, point, near * z[i])
-    if count <= DIMENSIONS:
+    if count < FEWEST_NEAR:
         return w, b
     # Centring on the near points takes b out of the equations; Cramer's rule solves the rest.
     centre, ridge = _add(ZERO, total, 1 / count), 2 * h / cost
@@ -124,7 +125,9 @@ def _newton(
     pull = _add(_add(pull, centre, -balance), w, -ridge)
     step = _volume(pull, row_y, row_z), _volume(row_x, pull, row_z), _volume(row_x, row_y, pull)
     step = _add(ZERO, step, 1 / _volume(row_x, row_y, row_z))
-    return _add(w, step, 1.0), b + balance / count - _dot(step, centre)
+    shift = balance / count - _dot(step, centre)
+    share = 1 / max(np.sqrt(_dot(step, step) + shift * shift), 1.0)  # a longer step overshoots
+    return _add(w, step, share), b + share * shift
 
 
 @_kernel
