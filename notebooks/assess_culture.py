@@ -40,7 +40,7 @@ from scipy.stats import ttest_ind, ttest_rel
 from statsmodels.stats.multitest import multipletests
 
 from cellnb import phenotype, plot, report, simulate, stats, study, supercell
-from cellnb.run import Step
+from cellnb.run import Step, review_outlines
 
 step = Step("assess_culture", globals())
 
@@ -408,6 +408,14 @@ if fields and len(assessment.shares):
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 if fields and photos.folder is None:
     step.input.report_quality(fields, cells)
+
+# %% [markdown]
+# New photos were outlined here, so this is where to correct them, with the editor of
+# [segment_phase](segment_phase.ipynb). Afterwards, run this notebook again.
+
+# %%
+if fields and photos.folder is None and is_raw:
+    review_outlines(step, fields, cells)
 
 # %% [markdown]
 # ## With the shape study's classifier

@@ -20,7 +20,7 @@
 # >
 # > - A classifier can only learn the classes that someone shows it. About 100 cells of each class
 # >   are enough, and at a few seconds a cell that is a quarter of an hour.
-# > - The gallery takes a click or a key per cell, and saves each one at once.
+# > - The gallery shows one cell or a page of them, and saves each decision at once.
 # > - Most cells are drawn at random, and some are picked for being hard. Hard cells teach the
 # >   classifier most, but only the random ones may judge it.
 # > - A label belongs to a place in a photo, so it survives a new segmentation.
@@ -99,37 +99,6 @@ report.figure(
 ) if len(whole) else None
 
 # %% [markdown]
-# ## The labels so far
-#
-# Labels come from the gallery's own file, and from any table, class masks or folder names that you
-# give. In the example, seven simulated raters of falling skill have labelled every cell.
-#
-# Each label stores a fingerprint of its photo and the point deepest inside its cell. It goes to
-# whichever cell holds that point today, unless the area has changed by a factor of more than 1.8.
-# Then the cell has merged or split, and is no longer what the rater saw.
-
-# %%
-labels = step.input.labels(measured)
-if len(labels.labelled):
-    step.save("labelled_cells.csv", labels.labelled)
-
-# %% tags=["hide-input"] jupyter={"source_hidden": true}
-by_class = {
-    name: shuffled(labels.labelled[labels.labelled["phenotype"] == name])
-    for name in labels.classes
-}
-step.report(
-    "classes",
-    report.label_counts(labels, output_dir),
-    report.figure(
-        close_ups.figure(by_class, colours=plot.colours_for(labels.classes)),
-        "Labelled cells of each class, drawn at random.",
-    )
-    if len(labels.labelled)
-    else None,
-)
-
-# %% [markdown]
 # ## The gallery
 #
 # | Key | Button | Meaning |
@@ -138,28 +107,62 @@ step.report(
 # | `s` | Skip | You cannot see it well. Give doubtful cells your best guess, or the classifier will seem better than it is. |
 # | `b` | Bad outline | It is debris, a fragment or two cells. It is left out until its outline changes. |
 # | `u` | Undo | Your last decision is taken out of the file. |
+# | `p` | A page at a time | Shows 24 cells. Choose a class and click its cells, give *the rest* (`r`) another, and go to the next page (`n`). |
 #
-# Keys work while the cursor is in the box under the buttons. One key labels the one cell on screen,
-# and a key that is pressed before the next cell shows does nothing. Every decision goes straight into
-# `label_cells/labels.csv` with your name, so stop when you like; the gallery resumes there. Raters
-# get the same random cells, and may work at the same time. None sees another's answer, or the
-# classifier's.
+# Keys work after a click in the gallery, and one that is pressed before the next cell shows does
+# nothing. Every decision goes straight into `label_cells/labels.csv` with your name, so stop when you
+# like; the gallery resumes there.
+#
+# A second rater types their own name into the gallery, and first gets the cells that the others have
+# seen. Raters may work at the same time. None sees another's answer, or the classifier's.
 #
 # Once two classes have five labels each, the `uncertain_share` of the cells are those that a quick
-# classifier of your labels finds hardest. They come from a pool of their own, so the random cells
-# stay a fair sample.
+# classifier of your labels finds hardest. They come from a pool of their own, and on pages of their
+# own, so the random cells stay a fair sample.
 
 # %%
 open_gallery(step, step.input.labels(measured), close_ups)
+
+# %% [markdown]
+# ## The labels so far
+#
+# Labels come from the gallery's own file, and from any table, class masks or folder names that you
+# give. In the example, seven simulated raters of falling skill have labelled every cell. In
+# JupyterLab, pictures of labelled cells go only to the report, where they bias no rater.
+#
+# Each label stores a fingerprint of its photo and the point deepest inside its cell. It goes to
+# whichever cell holds that point today, unless the area has changed by a factor of more than 1.8.
+# Then the cell has merged or split, and is no longer what the rater saw.
+
+# %%
+labels = step.input.labels(measured)
+step.report("counts", report.label_counts(labels, output_dir))
+if len(labels.labelled):
+    step.save("labelled_cells.csv", labels.labelled)
+    by_class = {
+        name: shuffled(labels.labelled[labels.labelled["phenotype"] == name])
+        for name in labels.classes
+    }
+    examples = close_ups.figure(by_class, colours=plot.colours_for(labels.classes))
+    caption = "Labelled cells of each class, drawn at random."
+    step.report("classes", report.figure(examples, caption), blind=True)
 
 # %% [markdown]
 # ## Where labelling fails
 #
 # The classes are two ends of a range, and between them careful people disagree. No classifier can
 # be shown to be right about such cells. A second rater on a hundred cells tells you how many there
-# are, and so how good a classifier can get.
+# are, and so how good a classifier can get. Their κ is 1 if they always agree, and 0 if they do so
+# no more often than chance would have it.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
+labels = step.input.labels(measured)
+step.report(
+    "agreement",
+    labels.describe_agreement()
+    if labels.has_several_raters
+    else "No cell has two labels, so the raters' agreement is unknown.",
+)
 disputed = shuffled(labels.cells[labels.cells["confidence"] == "uncertain"])
 if len(disputed):
     votes = (1 - disputed["phenotype_score"]).map("{:.0%} say ".format) + labels.classes[0]
@@ -167,23 +170,20 @@ if len(disputed):
         close_ups.figure({"disputed": disputed.assign(votes=votes)}, "votes"),
         f"For {len(disputed):,} cells, no class has more than 60 % of the raters.",
     )
-elif labels.has_several_raters:
-    dispute = "Every cell has a class that more than 60 % of its raters chose."
-else:
-    dispute = "No cell has two labels, so the raters' agreement is unknown."
-step.report("disputed", dispute)
+    step.report("disputed", dispute, blind=True)
 
 # %% [markdown]
 # ## On your own data
 #
-# Without labels, the study outlines your cells and then says how to go on.
+# In a study from `cellnb init`, this notebook follows [segment_phase](segment_phase.ipynb). From a
+# terminal, the study outlines your cells and, without labels, says how to go on.
 #
 # ```bash
 # cellnb run phase-study -p input_path my-photos -p output_dir results -p classes "[spindle, flat]"
 # ```
 #
-# Open `results/label_cells/gallery.ipynb` in JupyterLab, set `rater`, and run all cells. It is this
-# notebook with your parameters filled in. When you have labelled enough, run the same command again.
+# That command leaves `results/label_cells/gallery.ipynb`, this notebook with your parameters filled
+# in. Open it in JupyterLab and run all cells. When you have labelled enough, run the command again.
 #
 # Labels that exist already can take the gallery's place, or be added to in it:
 #

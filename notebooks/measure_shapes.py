@@ -263,7 +263,7 @@ for category in ("size", "global", "local"):
 # ## Do the conditions look different?
 #
 # One metric from each category gives a first impression. A cloud of cells is no test, because the
-# cells of one well resemble each other; [`supercell_svm`](supercell_svm.ipynb) does that properly.
+# cells of one well resemble each other; [supercell_svm](supercell_svm.ipynb) does that properly.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 found = list(kept["condition"].unique())

@@ -28,7 +28,7 @@
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 import cellnb
 from cellnb import plot, report, segment, simulate
-from cellnb.run import Step
+from cellnb.run import Step, review_outlines
 
 step = Step("segment_fluorescence", globals())
 
@@ -185,7 +185,7 @@ report.figure(
 # changes the masks. `nuclei` may be any tool's label image, and so may what the function returns.
 #
 # A cell that the frame cuts has no true shape, and is left out. So is all of a field that is out of
-# focus or overexposed. Whether cells in contact are compared is settled in [`measure_shapes`](measure_shapes.ipynb).
+# focus or overexposed. Whether cells in contact are compared is settled in [measure_shapes](measure_shapes.ipynb).
 
 
 # %%
@@ -271,6 +271,20 @@ step.report("left_out", found)
 step.input.report_quality(masked, objects)
 
 # %% [markdown]
+# ## Review and correct the outlines
+#
+# The fields come least trusted first, and without their names, so that you treat all conditions
+# alike. Choose a tool to leave out, split, merge or draw a cell. Each change is saved at once, and
+# the notebooks after this one use it. Pink objects are counted but not measured; point at one to
+# see why.
+#
+# Mark a field as *fully checked* when you are done with it: the editor opens at the first one that is
+# not. Cells that you changed are measured from their masks, and the others still from their snakes.
+
+# %%
+review_outlines(step, masked, objects)
+
+# %% [markdown]
 # The book's page of *measured figures*<!-- /book/figures/shapes --> has the agreement of these outlines with
 # simulated truth and with outlines that experts drew.
 
@@ -318,9 +332,8 @@ report.figure(
 # | Outlines are ragged, or include glow | Raise `threshold_sd` to 5 or more. |
 # | A cell is wrong | List it in `exclude` as `image:label`, or correct its mask. |
 #
-# To correct a field, edit its file in `masks/` (napari, Fiji) or in `rois/` (Fiji's ROI Manager) and
-# save it under the same name. A rerun keeps your version. Cells that you changed are measured from
-# the mask, and the others still from their snakes.
+# To correct a field in another program, edit its file in `masks/` (napari, Fiji) or in `rois/` (Fiji's ROI Manager) and
+# save it under the same name. A rerun keeps your version.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 step.finish()

@@ -33,7 +33,7 @@ from scipy.stats import ttest_ind, ttest_rel
 
 import cellnb
 from cellnb import plot, report, segment, simulate, study
-from cellnb.run import Step
+from cellnb.run import Step, review_outlines
 
 step = Step("segment_phase", globals())
 
@@ -447,6 +447,21 @@ if with_truth:
 # %%
 step.input.report_quality(masked, cells)
 
+# %% [markdown]
+# ## Review and correct the outlines
+#
+# The fields come least trusted first, and without their names, so that you treat all conditions
+# alike. Choose a tool to leave out, split, merge or draw a cell. Each change is saved at once, and
+# the notebooks after this one use it. Pink objects are counted but not measured; point at one to
+# see why.
+#
+# Mark a field as *fully checked* once every cell in it is outlined, and nothing else is. With three
+# such fields, [train_segmenter](train_segmenter.ipynb) can teach the network your cells. Then run
+# this notebook again: the other fields get new outlines, and those that you corrected stay.
+
+# %%
+review_outlines(step, masked, cells)
+
 # %% [markdown] tags=["lesson"]
 # ## Where it fails
 #
@@ -493,7 +508,7 @@ report.figure(
 # cellnb run segment_phase -p input_path my-photos -p mask_path my-photo-masks -p method masks -p output_dir results
 # ```
 #
-# To correct a field, edit its file in `masks/` (napari, Fiji) or in `rois/` (Fiji's ROI Manager) and
+# To correct a field in another program, edit its file in `masks/` (napari, Fiji) or in `rois/` (Fiji's ROI Manager) and
 # save it under the same name. Later notebooks use your version, and a rerun keeps it.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}

@@ -193,7 +193,7 @@ step.report(
 # %% [markdown]
 # ## Whose share changes?
 #
-# Each pair of conditions gets the test of [`supercell_svm`](supercell_svm.ipynb), with the replicate as its unit. A
+# Each pair of conditions gets the test of [supercell_svm](supercell_svm.ipynb), with the replicate as its unit. A
 # mode's p-value is adjusted for the other modes, and then for the number of pairs.
 
 

@@ -65,7 +65,7 @@ step.start()
 # The example is two simulated flasks, photographed three times on each of four days. The cells of
 # one double in 28 hours, and those of the other in 48. After `assess_culture`, the confluence comes
 # from its cells. Otherwise it comes from your masks, or from the `outline_field` of
-# [`segment_phase`](segment_phase.ipynb).
+# [segment_phase](segment_phase.ipynb).
 
 
 # %%

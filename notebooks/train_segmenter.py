@@ -120,14 +120,19 @@ report.figure(
 #
 # Whatever a mask leaves out is taught as background. A field in which only a few cells are outlined
 # would therefore teach the network to ignore cells. Such a field is flagged, and everything in it
-# that could be a cell is left out of both training and scoring.
+# that could be a cell is left out of both training and scoring. A field that you marked as fully
+# checked is taken at your word.
 #
 # A network can recite the cells that it was trained on, so a fair score needs others. With five or
 # more fields, a fifth of them are held aside whole; with fewer, a strip of each.
 
 # %%
 guarded, missing = zip(
-    *(train.guard(example, before, all_cells_outlined) for example in examples), strict=True
+    *(
+        train.guard(example, before, field.is_checked or all_cells_outlined)
+        for field, example in zip(fields, examples, strict=True)
+    ),
+    strict=True,
 )
 learn, held, how = train.hold_aside(guarded, [field.group for field in fields], seed=seed)
 
@@ -272,9 +277,10 @@ forgetting
 # cellnb run segment_phase -p input_path my-photos -p segmenter_path results/train_segmenter/segmenter.onnx -p output_dir results
 # ```
 #
-# Correcting is quicker than drawing. Run `segment_phase`, fix a few of the files in its `masks/` or
-# `rois/`, and give that run's `output_dir` as `input_path` here: the masks that you changed are the
-# ones that it learns from.
+# Correcting is quicker than drawing. In a study's own notebooks, correct three fields in
+# [segment_phase](segment_phase.ipynb) and mark them as fully checked. Run this notebook, and then
+# that one again, which takes up the new network. Masks that you corrected in another program count
+# too. With the command, give that run's `output_dir` as `input_path` here.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 step.finish()

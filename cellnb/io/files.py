@@ -1,9 +1,15 @@
-"""Hashing a file, and replacing one whole or not at all."""
+"""Hashing a file, replacing one whole or not at all, and sharing one between windows."""
 
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import filelock
+
+from cellnb.errors import InputError
+
+_WAIT_S = 10
 
 
 @contextmanager
@@ -19,6 +25,21 @@ def atomic_path(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def taking_turns(path: Path) -> Iterator[None]:
+    """Keep other windows from changing a file, or any beside it, until the block ends."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_name(".lock"), timeout=_WAIT_S):
+            yield
+    except OSError as error:
+        raise InputError(
+            f"That was not saved: the folder {path.parent.name} could not be written to "
+            f"({error.strerror or 'it is in use'}). If another program has one of its files open, "
+            "close that and try again."
+        ) from error
 
 
 def file_sha256(path: Path) -> str:

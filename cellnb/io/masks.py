@@ -1,5 +1,6 @@
 """Masks: label images in which 0 is background and each cell has a number of its own."""
 
+from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cellnb.io.images import check_scene, read_planes, read_scenes
 from cellnb.io.rois import write_rois
 from cellnb.limits import MAX_LABELS
 
+CHECKED, IN_PROGRESS = "checked", "in progress"  # how far a person has reviewed a mask
 _LARGEST_LABEL = 10_000_000
 _SPECK_PX = 20
 _FULL_SCALE = {1, 255, 65535}
@@ -50,8 +52,14 @@ def read_mask(
     return labels
 
 
-def write_mask(labels: np.ndarray, path: Path, *, pixel_size_um: float | None = None) -> None:
-    """Write a compressed label TIFF that Fiji and napari open, with its pixel size if known."""
+def write_mask(
+    labels: np.ndarray, path: Path, *, pixel_size_um: float | None = None, review: str = ""
+) -> None:
+    """Write a compressed label TIFF that Fiji and napari open, with its pixel size if known.
+
+    The state of its `review` is kept inside it, so that the two never part.
+    """
+    notes = {"unit": "um" if pixel_size_um else "", "review": review}
     dtype = np.uint16 if labels.max(initial=0) < 2**16 else np.float32  # ImageJ has no int32
     tifffile.imwrite(
         path,
@@ -61,8 +69,15 @@ def write_mask(labels: np.ndarray, path: Path, *, pixel_size_um: float | None = 
         compressionargs={"level": 1},
         maxworkers=1,
         resolution=(1 / pixel_size_um,) * 2 if pixel_size_um else None,
-        metadata={"unit": "um"} if pixel_size_um else {},
+        metadata={name: text for name, text in notes.items() if text},
     )
+
+
+def read_review(path: Path) -> str:
+    """Return `CHECKED`, `IN_PROGRESS`, or nothing for a mask that the editor did not save."""
+    with suppress(OSError, ValueError), tifffile.TiffFile(path) as file:
+        return str((file.imagej_metadata or {}).get("review", ""))
+    return ""
 
 
 def write_roi_zip(labels: np.ndarray, path: Path) -> None:

@@ -49,9 +49,9 @@ def numbered_overlay(field: Field, left_out: Sequence[np.ndarray] | None) -> byt
     names, index, counts = np.unique(shown[rows, columns], return_inverse=True, return_counts=True)
     centres = np.column_stack([np.bincount(index, axis) / counts for axis in (columns, rows)])
     for name, (x, y) in zip(names, centres.astype(int).tolist(), strict=True):
-        cv2.putText(
-            picture, f"{name:.0f}", (x - 6, y + 4), cv2.FONT_HERSHEY_SIMPLEX, 0.35, (255,) * 3
-        )
+        number = f"{name:.0f}", (x - 6, y + 4), cv2.FONT_HERSHEY_SIMPLEX, 0.4
+        for grey, thickness in ((0, 3), (255, 1)):  # a dark rim, which shows on a halo
+            cv2.putText(picture, *number, (grey,) * 3, thickness, cv2.LINE_AA)
     return _jpeg(picture)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cellnb.errors import InputError
 from cellnb.geometry.tracing import borders_of
 from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import IMAGES
@@ -104,6 +105,8 @@ class CloseUps:
         """Return the close-up of one cell."""
         field = self._fields[image]
         pixels, labels = pixels_and_mask(field)
+        if label not in labels:
+            raise InputError("An outline has changed since it was measured. Run all cells again.")
         side_px = self._side / (field.pixel_size_um or 1)
         return CloseUp.cut(pixels, labels == label, side_px, field.pixel_size_um)
 

@@ -111,12 +111,13 @@ def label_counts(labels: Labels, output_dir: Path) -> Iterator[Block]:
     """
     usable = (labels.cells["excluded"] == "").sum()
     if labels.labelled.empty:
+        copy = output_dir / "label_cells" / "gallery.ipynb"  # which only an unattended run leaves
         yield answer(
             f"No cell is labelled yet, and {usable:,} can be. Label about {ADVISED_CELLS} cells of "
             f"each class ({', '.join(labels.classes)}), and at least {LEAST_CELLS} in five or more "
-            f"images. Open {output_dir.as_posix()}/label_cells/gallery.ipynb in JupyterLab and "
-            "run all its cells, or give labels as labels_path or label_column. Then run the study "
-            "again."
+            f"images. Open {copy.as_posix() if copy.is_file() else 'label_cells.ipynb'} in "
+            "JupyterLab, run all its cells and use its gallery, or give labels as labels_path or "
+            "label_column. Then run the study again."
         )
         return
     counts, raters = labels.counts(), labels.given["rater"].nunique()

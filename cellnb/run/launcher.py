@@ -37,11 +37,11 @@ def open_gallery(step: Step, labels: "Labels", close_ups: "CloseUps") -> None:
     """
     p = step.parameters
     if is_attended():
-        from cellnb.plot.gallery import Gallery
+        from cellnb.widgets.gallery import Gallery
 
-        file, rater = (step.folder / LABELS_FILE).resolve(), p.rater or getpass.getuser()
-        session = labels.session(file, rater, uncertain_share=p.uncertain_share, seed=p.seed)
-        display(Gallery(session, close_ups))
+        file = step.output_dir.resolve() / step.notebook / LABELS_FILE
+        sessions = labels.sessions(file, uncertain_share=p.uncertain_share, seed=p.seed)
+        display(Gallery(sessions, p.rater or getpass.getuser(), close_ups))
     else:
         _write_launcher(step)
         display(text("In JupyterLab the gallery opens here. This run was unattended."))

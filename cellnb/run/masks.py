@@ -48,9 +48,10 @@ class Masks:
 
     def __init__(self, step: "Step") -> None:
         self._step = step
+        self._found: tuple[list[str], Sequence[Any]] = [], []  # what `save` was last given
 
     def save(
-        self, fields: Sequence[Field], found: Iterable[Any], *, overlays: bool = True
+        self, fields: Sequence[Field], found: Sequence[Any], *, overlays: bool = True
     ) -> tuple[list[Field], pd.DataFrame]:
         """Save each field's mask, ROI set and overlay. A file that you corrected stays in use.
 
@@ -70,6 +71,7 @@ class Masks:
             `label`, and why it is `excluded`.
         """
         step, remarks, objects, saved, left_out = self._step, Remarks(), ObjectList(), [], []
+        self._found = [field.name for field in fields], found
         for field, result in zip(fields, found, strict=True):
             if outlined := as_outlined(result):
                 with step.writing(outlines_file(field.name)) as path:
@@ -110,6 +112,22 @@ class Masks:
             with step.writing(rois) as path:
                 write_roi_zip(labels, path)
         return _with_mask(field, step.folder, edits), labels
+
+    def in_force(self, field: Field) -> Field:
+        """Point a field to the file that counts as its mask now, whoever has written it."""
+        folder = self._step.folder
+        return _with_mask(field, folder, _edits(folder, field, Ledger.of(folder).edited, Remarks()))
+
+    def restore(self, field: Field) -> None:
+        """Write a field's mask again as it was outlined. The user's files are renamed and kept."""
+        (names, found), (tiff, rois) = self._found, mask_files(field.name)
+        labels = found[names.index(field.name)]
+        if outlined := as_outlined(labels):
+            labels = labels_from(outlined.cells, field.shape or ())
+        with self._step.ledger.writing(tiff) as path:
+            write_mask(labels, path, pixel_size_um=field.pixel_size_um)
+        with self._step.ledger.writing(rois) as path:
+            write_roi_zip(labels, path)
 
     def save_calls(self, fields: Sequence[Field], cells: pd.DataFrame, classes: list[str]) -> None:
         """Save each field's overlay with its cells coloured by call.

@@ -79,8 +79,8 @@ class Step:
         self._cells.put_back(values)
         self.folder = self.output_dir / self.notebook
         lock.acquire(self.output_dir)
-        self._ledger = Ledger.of(self.folder)
-        self._ledger.keep()
+        self.ledger = Ledger.of(self.folder)
+        self.ledger.keep()
         self._cache = cache.Cache(self.output_dir / PRIVATE / "cache" / self.notebook)
         current = sections.current_sections(self.input_path) if self.input_path else {}
         self._before = {name: current[name] for name in preceding(self.notebook) if name in current}
@@ -242,15 +242,15 @@ class Step:
         if (self.folder / SECTION_FILE).exists():  # from here on, the earlier result is not whole
             (self.folder / SECTION_FILE).replace(sections.withdrawn_file(self.folder))
             page.rebuild(self.output_dir)
-        return self._ledger.writing(relative)
+        return self.ledger.writing(relative)
 
     def has_written(self, relative: str) -> bool:
         """Tell whether this run has written `folder/relative`."""
-        return relative in self._ledger.written
+        return relative in self.ledger.written
 
     def edited(self, relative: str) -> bool:
         """Tell whether `folder/relative` exists and was made or changed by the user."""
-        return self._ledger.edited(relative)
+        return self.ledger.edited(relative)
 
     def save(self, relative: str, content: pd.DataFrame | pydantic.BaseModel | bytes) -> None:
         """Write a file into the notebook's folder, whole or not at all.
@@ -270,7 +270,7 @@ class Step:
             else:
                 path.write_bytes(content)
 
-    def report(self, name: str, *parts: Part) -> None:
+    def report(self, name: str, *parts: Part, blind: bool = False) -> None:
         """Show sentences, tables and figures, and put them into report.html.
 
         Parameters
@@ -280,6 +280,8 @@ class Step:
             that name before is replaced, so a cell can be run again.
         parts
             Plain text, what the functions of `cellnb.report` return, or lists of these.
+        blind
+            Whether to keep it from a person at the notebook, who then finds it in the report.
         """
         shown, figures = list(_blocks(parts)), 0
         for block in shown:
@@ -288,7 +290,8 @@ class Step:
                 stem = name if figures == 1 else f"{name}_{figures}"
                 block.file = f"figures/{stem}.{'jpg' if block.is_jpeg else 'png'}"
                 self.save(block.file, block.picture)
-            display(block)
+            if not (blind and is_attended()):
+                display(block)
         self._parts[name] = shown
 
     def finish(self) -> None:
@@ -302,11 +305,11 @@ class Step:
         edited = [name for name, made in self._definitions.items() if not made.packaged]
         self.report("edits", f"This ran with your own {listed(edited)}." if edited else None)
         lock.acquire(self.output_dir)
-        self._ledger.remove_leftovers()
+        self.ledger.remove_leftovers()
         self._cache.remove_unused()
         values = self._library.values() | parameters.model_dump(mode="json", exclude_unset=True)
         made_from = [
-            sorted(row for row in self._ledger.written.items() if "figures/" not in row[0]),
+            sorted(row for row in self.ledger.written.items() if "figures/" not in row[0]),
             sorted(self._inputs.values()),
             {name: value for name, value in values.items() if parameters.affects_results(name)},
             {name: made.sha256 for name, made in self.definitions.items()},
@@ -325,7 +328,7 @@ class Step:
             inputs=self._inputs,
             builds_on={name: s.digest for name, s in self._built_on.items() if in_place},
             digest=hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest(),
-            files=dict(sorted(self._ledger.written.items())),
+            files=dict(sorted(self.ledger.written.items())),
             blocks=[block for part in self._parts.values() for block in part],
         )
         self.folder.mkdir(exist_ok=True)

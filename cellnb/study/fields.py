@@ -13,7 +13,7 @@ from cellnb.errors import InputError
 from cellnb.geometry.tracing import fill_outlines
 from cellnb.io.channels import luminance, to_grey
 from cellnb.io.images import check_scene, read_planes, read_scenes
-from cellnb.io.masks import read_mask
+from cellnb.io.masks import CHECKED, read_mask, read_review
 from cellnb.io.rois import ROI_SUFFIXES, read_roi_frames, read_rois
 from cellnb.study.folders import RESULT_FOLDERS
 
@@ -70,6 +70,16 @@ class Field:
     def group(self) -> str:
         """A key shared by fields that show the same cells. Keep them on one side of any split."""
         return self.factors.get("field_group") or self.name
+
+    @property
+    def review(self) -> str:
+        """How far the outline editor has got with its mask; empty if it has not saved it."""
+        return read_review(self.mask.path) if self.mask else ""
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether its mask is marked as fully checked."""
+        return self.review == CHECKED
 
     def read_image(self) -> np.ndarray:
         """Read the cells' channel as one (Y, X) plane: the maximum over Z, colour as grey."""

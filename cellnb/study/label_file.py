@@ -1,17 +1,12 @@
 """labels.csv, the user's own record of the gallery. No run ever removes or replaces it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import filelock
 import pandas as pd
 
 from cellnb.errors import InputError
 from cellnb.io.columns import as_text, optional_column
-from cellnb.io.files import atomic_path
-from cellnb.io.tables import read_table, write_table
+from cellnb.io.tables import read_table
 
 LABELS_FILE = "labels.csv"
 VERSION = 1
@@ -21,7 +16,6 @@ LABELLED, SKIPPED, BAD_OUTLINE = "labelled", "skipped", "bad outline"
 NUMBERS = ["label", "x", "y", "pixel_count", "format_version"]
 TEXTS = ["image", "phenotype", "status", "rater", "drawn", "fingerprint", "saved"]
 COLUMNS = [TEXTS[0], NUMBERS[0], *TEXTS[1:5], *NUMBERS[1:4], *TEXTS[5:], NUMBERS[4]]
-_WAIT_S = 10
 
 
 def is_label_file(table: pd.DataFrame) -> bool:
@@ -55,37 +49,3 @@ def read_labels(path: Path) -> pd.DataFrame:
     if (table["format_version"] != VERSION).any():
         raise InputError(f"{path} is not in version {VERSION} of its format. Update cellnb.")
     return table.assign(**{name: as_text(table[name]) for name in TEXTS})
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Take turns with other galleries that write to the same file."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(path.with_name(f".{path.name}.lock"), timeout=_WAIT_S):
-            yield
-    except OSError as error:
-        raise InputError(
-            f"{path.name} could not be written ({error.strerror or 'it is in use'}). If it is open "
-            "in a spreadsheet, close it and try again."
-        ) from error
-
-
-def _replace(path: Path, labels: pd.DataFrame) -> None:
-    with atomic_path(path) as draft:
-        write_table(labels, draft)
-
-
-def append_label(path: Path, row: dict[str, Any]) -> None:
-    """Add one row to whatever the file holds now."""
-    with _locked(path):
-        added = pd.DataFrame([row | {"format_version": VERSION}])
-        _replace(path, pd.concat([read_labels(path), added], ignore_index=True))
-
-
-def remove_label(path: Path, row: dict[str, Any]) -> None:
-    """Take out the rater's last row for the point that `row` names."""
-    with _locked(path):
-        labels, keys = read_labels(path), ["fingerprint", "x", "y", "rater"]
-        same = (labels[keys] == [row[key] for key in keys]).all(axis=1)
-        _replace(path, labels.drop(labels.index[same][-1:]))

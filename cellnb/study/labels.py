@@ -1,6 +1,6 @@
 """Gather a study's labels from every source, and tie them to today's cells."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +29,16 @@ from cellnb.study.label_file import (
     LABELLED,
     read_labels,
 )
-from cellnb.study.labelling import RANDOM, UNCERTAIN, LabellingSession, LabelQueue
+from cellnb.study.labelling import (
+    PLACE,
+    RANDOM,
+    UNCERTAIN,
+    LabellingSession,
+    LabelQueue,
+    describe_agreement,
+    draw_lots,
+    judging,
+)
 from cellnb.wording import Remarks, some_of
 
 MOST_OFFERED = 20_000  # cells in the gallery
@@ -69,29 +78,28 @@ class Labels:
         counts["images"] = by_class["field_group"].nunique()
         return counts.reindex(self.classes).fillna(0).astype(int).rename_axis(columns=None)
 
-    def session(
-        self, file: Path, rater: str, *, uncertain_share: float, seed: int
-    ) -> LabellingSession:
-        """Prepare the gallery for a rater, who resumes after the cells that they have seen."""
+    def sessions(
+        self, file: Path, *, uncertain_share: float, seed: int
+    ) -> Callable[[str], LabellingSession]:
+        """Return a function that opens the gallery for a rater, after the cells they have seen."""
         usable = self.cells[self.cells["excluded"].isin(["", MARKED_BAD])]
-        offered = usable.sample(min(MOST_OFFERED, len(usable)), random_state=seed).sort_index()
+        pixels = self.measured.images.set_index("image")["fingerprint"]
+        cells = usable.assign(fingerprint=usable["image"].map(pixels))[[*CELL, *PLACE]]
+        lots = draw_lots(cells, seed)
+        first = np.sort(np.argsort(lots[:, 0])[:MOST_OFFERED])
         columns = [n for n in self.measured.columns if "_a" not in n[-5:] or "_d2_" in n]
-        features = self.measured.with_features(offered, columns)
-        queue = LabelQueue(features, columns, uncertain_share=uncertain_share, seed=seed)
-        images = self.measured.images[["image", "fingerprint"]]
-        cells = offered[[*CELL, "x", "y", "pixel_count"]].merge(images)
-        rater, rows = " ".join(rater.split()), self.rows
-        own = rows[(rows["rater"].str.casefold() == rater.casefold()) & ~rows["is_imported"]]
-        places = pd.MultiIndex.from_frame(cells[CELL]).get_indexer(
-            pd.MultiIndex.from_frame(own[CELL])
+        features = self.measured.with_features(usable.iloc[first], columns)
+        queue = LabelQueue(features, columns, lots[first], uncertain_share=uncertain_share)
+        cells = cells.iloc[first].reset_index(drop=True)
+        rows = self.rows.drop(columns="cell", errors="ignore")
+        known = rows.merge(cells[CELL].reset_index(names="cell"), on=CELL)
+        return lambda rater: LabellingSession(
+            file, cells, queue, known, classes=self.classes, rater=rater
         )
-        earlier = {
-            at: row for at, row in zip(places, own.to_dict("records"), strict=True) if at >= 0
-        }
-        rater = own["rater"].iloc[0] if len(own) else rater
-        return LabellingSession(
-            file, cells, queue, classes=self.classes, rater=rater, earlier=earlier
-        )
+
+    def describe_agreement(self) -> str:
+        """Say how well the raters agree."""
+        return describe_agreement(self.given, self.classes)
 
     def split(self, *, test_culture: str | None, folds: int, seed: int) -> Split:
         """Set a culture aside for the test, and settle what the folds keep whole."""
@@ -108,7 +116,7 @@ class Labels:
     def agreement(self, called: pd.DataFrame) -> tuple[Estimate, pd.DataFrame, pd.DataFrame]:
         """Return Fleiss' κ, each rater's agreement with the rest, and sensitivity by confidence."""
         return (
-            fleiss_kappa(self.given, self.classes),
+            fleiss_kappa(judging(self.given), self.classes),
             rater_agreement(self.given, self.classes),
             sensitivity_by_confidence(called, self.classes),
         )
@@ -149,7 +157,7 @@ def _settle_classes(given: list[str] | None, named: pd.Series, is_imported: pd.S
             f"The labels name {len(found):,} classes ({some_of(found)}), and at most "
             f"{MOST_CLASSES} can be learnt. Check label_column, or choose some with classes."
         )
-    return DEFAULT_CLASSES if set(found) <= set(DEFAULT_CLASSES) else found
+    return DEFAULT_CLASSES if set(map(str.upper, found)) <= set(DEFAULT_CLASSES) else found
 
 
 def _with_classes(
@@ -178,7 +186,9 @@ def gather_labels(
     remarks: Remarks,
 ) -> Labels:
     """Read the gallery's labels, add the `imported` ones, and remark on any that were lost."""
-    sources = [read_labels(file).assign(is_imported=False) for file in gallery_files]
+    sources = [
+        read_labels(file).assign(is_imported=False, saved_in=str(file)) for file in gallery_files
+    ]
     if imported is not None:
         sources.insert(0, imported.assign(is_imported=True))
     rows = _on_todays_cells(pd.concat(sources, ignore_index=True), measured)

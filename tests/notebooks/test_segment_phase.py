@@ -146,7 +146,7 @@ def test_only_corrected_masks_of_an_earlier_run_are_learnt_from(segment, start_s
     first = segment(input_path=write_study(tmp_path)[0], pixel_size_um=1).step
     first.finish()
     step = start_step("train_segmenter", input_path=first.output_dir)
-    with pytest.raises(InputError, match="has been corrected"):
+    with pytest.raises(InputError, match="No field is fully checked"):
         step.input.training_fields()
     write_mask(FIELDS[2].labels, first.folder / "masks" / "c1_2_f2.tif")
     assert [field.name for field in step.input.training_fields()] == ["c1_2_f2"]

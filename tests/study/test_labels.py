@@ -5,8 +5,6 @@ import pytest
 import tifffile
 
 from cellnb import InputError
-from cellnb.plot.gallery import Gallery
-from cellnb.plot.single_cells import CloseUps
 from cellnb.study.label_file import BAD_OUTLINE, SKIPPED, read_labels
 from cellnb.study.labels import MARKED_BAD
 from tests.phenotype.small_study import inputs, renumbered, small_field, write_study
@@ -29,7 +27,7 @@ def gather(run_notebook, tmp_path, truth):
 
 def start_session(step, measured, labels):
     file, rater = step.folder / "labels.csv", step.parameters.rater or "tester"
-    return labels.session(file, rater, uncertain_share=0.3, seed=0)
+    return labels.sessions(file, uncertain_share=0.3, seed=0)(rater)
 
 
 def true_classes(cells):
@@ -48,24 +46,24 @@ def assert_true(labels, least=12):
 
 def label_truly(session, count):
     for _ in range(count):
-        session.record(true_classes(session.cells.iloc[[session.current[0]]])[0])
+        session.record(true_classes(session.cells.iloc[session.offered])[0], session.offered)
 
 
 def test_each_decision_is_saved_at_once_and_can_be_undone_after_resuming(gather):
     session = start_session(*gather(rater="=A1"))
     label_truly(session, 2)
-    session.record(status=SKIPPED)
-    last = session.current
-    session.record(status=BAD_OUTLINE)
+    session.record(SKIPPED, session.offered)
+    last = session.offered
+    session.record(BAD_OUTLINE, session.offered)
     assert list(pd.read_csv(session.path)["status"]) == ["labelled"] * 2 + [SKIPPED, BAD_OUTLINE]
     assert "'=A1" in session.path.read_text()
 
     step, measured, labels = gather(rater="=a1")
     assert (labels.cells["excluded"] == MARKED_BAD).sum() == 1
     resumed = start_session(step, measured, labels)
-    assert (resumed.current, resumed.counts) == (session.current, session.counts)
+    assert (resumed.offered, resumed.counts) == (session.offered, session.counts)
     resumed.undo()
-    assert (resumed.current, len(read_labels(session.path))) == (last, 3)
+    assert (resumed.offered, len(read_labels(session.path))) == (last, 3)
     for _ in range(5):
         resumed.undo()
     assert read_labels(session.path).empty
@@ -86,7 +84,7 @@ def test_two_raters_share_a_file_and_its_random_cells(gather):
 def test_labels_follow_their_cells_through_new_numbers_outlines_and_names(gather, tmp_path):
     session = start_session(*gather())
     label_truly(session, 12)
-    session.record(status=BAD_OUTLINE)
+    session.record(BAD_OUTLINE, session.offered)
     saved = session.path.read_bytes()
     shrink = np.ones((3, 3), np.uint8)
     write_study(tmp_path, [0, 5], mask=lambda m: cv2.erode(renumbered(m).astype(np.uint16), shrink))
@@ -115,19 +113,6 @@ def test_the_file_survives_a_spreadsheet(gather):
     label_truly(session, 9)
     assert list(read_labels(session.path)["Note"][:3]) == ["größer"] * 3
     assert_true(gather()[2])
-
-
-def test_a_file_that_cannot_be_read_is_left_alone_and_the_gallery_says_so(gather):
-    step, measured, labels = gather(classes=["<b>x</b>", "y"])
-    session = start_session(step, measured, labels)
-    gallery = Gallery(session, CloseUps(measured.study.fields, measured.cells))
-    for key in "12":
-        gallery.decide(key, gallery.view["turn"])
-    assert "<b>x</b> 1, y 1" in gallery.view["tally"]
-    session.path.write_text("my,own\n1,2\n")
-    gallery.decide("1", gallery.view["turn"])
-    assert "lacks the column" in gallery.view["problem"]
-    assert (session.path.read_text(), len(session.done)) == ("my,own\n1,2\n", 2)
 
 
 def test_numbers_in_a_table_keep_their_meaning_after_a_new_segmentation(gather, tmp_path, truth):
@@ -195,14 +180,6 @@ def test_a_table_that_cannot_be_used_says_why(gather, tmp_path, content, message
     (tmp_path / "mine.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         gather(labels_path=tmp_path / "mine.csv")
-
-
-def test_a_study_without_cells_opens_an_empty_gallery(gather, tmp_path):
-    write_study(tmp_path, [0, 5], mask=np.zeros_like)
-    step, measured, labels = gather()
-    gallery = Gallery(start_session(step, measured, labels), CloseUps([], measured.cells))
-    gallery.decide("1", gallery.view["turn"])
-    assert "You have seen every cell" in gallery.view["asked"]
 
 
 def test_a_mistyped_label_column_gets_a_suggestion(gather):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cellnb.errors import InputError
+from cellnb.io.masks import IN_PROGRESS
 from cellnb.io.tables import read_table
 from cellnb.limits import MAX_TRAINING_FIELDS
 from cellnb.run.inputs.fields import FieldInput
@@ -23,7 +24,7 @@ from cellnb.study.fields import Field
 from cellnb.study.kinds import input_kind
 from cellnb.study.label_file import LABELS_FILE
 from cellnb.study.objects import with_true_classes
-from cellnb.wording import Remarks
+from cellnb.wording import Remarks, some_of
 
 if TYPE_CHECKING:
     from cellnb.phenotype.model import PhenotypeModel
@@ -86,13 +87,22 @@ class CultureInput(FieldInput):
         return masked or fields, bool(masked)
 
     def training_fields(self) -> list[Field]:
-        """Find the fields with the user's masks: corrected in an earlier run, or else given."""
+        """Find the fields with the user's masks: from an earlier run, or else given.
+
+        Of a run's masks, those count that are marked as fully checked, or that another program
+        has corrected.
+        """
         if folder := self._step.earlier("segment_phase"):
-            if fields := [f for f in self._earlier_fields(folder) if f.mask and f.mask.corrected]:
+            fields = [f for f in self._earlier_fields(folder) if f.mask and f.mask.corrected]
+            if unfinished := [field.name for field in fields if field.review == IN_PROGRESS]:
+                note = f"Corrected but not fully checked, and so not used: {some_of(unfinished)}."
+                self._step.report("unchecked", note)
+            if fields := [field for field in fields if field.name not in unfinished]:
                 return fields
             raise InputError(
-                f"No mask in {folder / 'masks'} has been corrected, and the network learns nothing "
-                "from its own outlines. Correct a few, or give images as input_path with mask_path."
+                "No field is fully checked, and the network learns nothing from its own outlines. "
+                "In segment_phase.ipynb, correct a few fields and mark them as fully checked. Or "
+                "give images as input_path with mask_path."
             )
         if not (fields := [field for field in self.fields() if field.mask]):
             raise InputError("Training needs masks. Give their folder as mask_path.")

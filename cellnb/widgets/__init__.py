@@ -1,0 +1,1 @@
+"""What a person works with inside a notebook: the outline editor and the labelling gallery."""
