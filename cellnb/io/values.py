@@ -1,7 +1,9 @@
 """Decide which columns of a grid hold numbers, and convert them block by block."""
 
 import re
+from array import array
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,8 +39,7 @@ def typed_table(
     columns = {}
     for name, part, text, is_name in zip(header.names, parts, is_text, named, strict=True):
         name = re.sub(f"^'({FORMULA})", r"\1", name)
-        column = _text_column(name, part, is_name) if text else _number_column(part)
-        part.clear()
+        column = _text_column(name, part, is_name) if text else np.asarray(part)
         if not text and delimiter != ",":
             _refuse_mixed_scales(name, column)
         if not (name.startswith("Unnamed ") and pd.isna(column).all()):
@@ -59,9 +60,9 @@ def check_size(rows: int, columns: int) -> None:
 
 def _convert(
     batches: Iterator[Batch], header: framing.Header, is_text: list[bool], delimiter: str
-) -> tuple[list[list[pa.Array]] | None, list[str]]:
-    """Return each column's blocks, or None after marking in `is_text` a column that holds text."""
-    parts: list[list[pa.Array]] = [[] for _ in header.names]
+) -> tuple[list[Any] | None, list[str]]:
+    """Return each column's numbers or blocks of text, or None after marking more in `is_text`."""
+    parts: list[Any] = [[] for _ in header.names]
     footer: list[str] = []
     marks: list[str] = []
     rows = 0
@@ -74,10 +75,11 @@ def _convert(
         check_size(rows := rows + len(block[0]), len(block))
         marks = marks or _survey(block, header.names, is_text, delimiter)
         for index, column in enumerate(block):
+            if is_text[index]:
+                parts[index].append(column)
+                continue
             try:
-                parts[index].append(
-                    column if is_text[index] else numbers.to_numbers(column, marks[index])
-                )
+                parts[index] = _extended(parts[index], numbers.to_numbers(column, marks[index]))
             except pa.ArrowInvalid:
                 is_text[index] = True
                 return None, []
@@ -147,8 +149,13 @@ def _looks_like_text(sample: pa.Array, tidied: pa.Array) -> bool:
     return padded or not pc.all(numbers.is_number(tidied)).as_py()
 
 
-def _number_column(blocks: list[pa.Array]) -> np.ndarray:
-    return np.concatenate([block.to_numpy(zero_copy_only=False) for block in blocks] or [[]])
+def _extended(column: array, block: pa.Array) -> array:
+    """Append numbers in place, since joining blocks at the end would take twice the memory."""
+    values, column = block.to_numpy(zero_copy_only=False), column or array(np.dtype(np.int64).char)
+    if values.dtype.kind == "f" and column.typecode != "d":
+        column = array("d", column)
+    column.frombytes(values.astype(column.typecode).tobytes())
+    return column
 
 
 def _text_column(name: str, blocks: list[pa.Array], is_name: bool) -> pd.Series:

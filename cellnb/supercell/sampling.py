@@ -1,6 +1,5 @@
 """Supercells: means of a few cells drawn at random."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numba
@@ -16,10 +15,6 @@ class Scaling(NamedTuple):
 
     centre: NDArray
     scale: NDArray
-
-    def of(self, columns: Sequence[int] | NDArray) -> "Scaling":
-        """Keep some metrics."""
-        return Scaling(self.centre[list(columns)], self.scale[list(columns)])
 
     def z_scores(self, values: NDArray) -> NDArray:
         """Standardise (cells, metrics) values."""
