@@ -2,7 +2,7 @@ title: cellnb
 author: The cellnb developers
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [".*", "_build", "notebooks", "tests", "results", "data", "_run/extra"]
+exclude_patterns: [".*", "_build", "cellnb", "notebooks", "tests", "results", "data", "_run/extra"]
 
 # book/build.py has executed the notebooks, through papermill, before Sphinx sees them.
 execute:
@@ -34,10 +34,11 @@ sphinx:
       - sphinxcontrib.katex
       - sphinx.ext.autodoc
       - sphinx.ext.napoleon
+      - book.term_links
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     html_context:
-      default_mode: light
+      default_mode: auto
     bibtex_reference_style: author_year
     default_role: code
     autodoc_typehints: none
@@ -47,7 +48,9 @@ sphinx:
     html_math_renderer: katex
     katex_options: "output: 'mathml'"
     katex_css_path: cellnb.css
-    html_static_path: [book/static]
+    html_static_path: [book/static, cellnb/report/static]
+    html_css_files: [blocks.css]
+    html_js_files: [panels.js]
     html_extra_path: [_run/extra]
     html_favicon: book/static/icon.svg
     html_theme_options:

@@ -261,7 +261,7 @@ entry("mean_branch_length")
 # ## Beyond the outline
 #
 # `measure_field` adds these where a field shows them. They enter the verdict and the effects, but
-# not the paper's search. The pictures are of simulated crowded fields.
+# not the search of {cite:t}`chen2016`. The pictures are of simulated crowded fields.
 
 # %% tags=["remove-input"]
 pictures, tables = {}, []

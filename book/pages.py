@@ -11,12 +11,13 @@ import nbformat
 
 from book.prose import as_myst
 from cellnb.report.blocks import Block
+from cellnb.report.glossary import Glossary
 from cellnb.run.catalogue import NOTEBOOKS, notebook_file
 from cellnb.run.definitions import declared_parameters
 from cellnb.run.kernel import started_kernel
-from cellnb.run.page import ranked_blocks
+from cellnb.run.page import first_screen
 from cellnb.run.parameters.model import GROUPS
-from cellnb.run.sections import current_sections
+from cellnb.run.sections import Section, current_sections
 
 PAGES = Path("_run/pages")
 EXTRA = Path("_run/extra")  # copied into the site as it is
@@ -27,15 +28,11 @@ SCRIPTS = ("change_the_analysis", "the_trap", "atlas_shapes", "atlas_phase")
 CASE_FIGURES = {
     "mef": [
         ("mef", "segment_fluorescence", "contact_sheet"),
-        ("mef", "supercell_svm", "canonical_1"),
+        ("mef", "supercell_svm", "effects"),
     ],
-    "osteosarcoma": [
-        ("osteosarcoma", "supercell_svm", "canonical_1"),
-        ("osteosarcoma", "supercell_svm", "effects"),
-    ],
+    "osteosarcoma": [("osteosarcoma", "supercell_svm", "matrix")],
     "neuroblastoma": [
         ("neuroblastoma", "segment_fluorescence", "outlines"),
-        ("neuroblastoma", "measure_shapes", "alignment"),
         ("neuroblastoma", "shape_modes", "modes"),
     ],
     "microglia": [
@@ -47,7 +44,8 @@ CASE_FIGURES = {
         ("usiigaci-check", "assess_culture", "calls"),
     ],
 }
-MEMBERS = {"Step": "start, load, map, save, report, finish"}  # that the API page explains
+RECORDED_TRAINING = Path("book/recorded/train_segmenter.html")  # for a build without PyTorch
+MEMBERS = {"Step": "start, load, map, palette, save, report, finish"}  # that the API page explains
 NO_DATA = (
     "<p><em>This copy of the book was built without the data. To see the results, get it as "
     "described below, and then run <code>make book</code>.</em></p>"
@@ -74,19 +72,34 @@ def write_all(examples: Path, cases: Sequence[str]) -> None:
     for run in examples.iterdir():
         shutil.copy(run / "report.html", EXTRA / "reports" / f"example-{run.name}.html")
     for case in CASE_FIGURES:
-        html = case_results(case) if case in cases else NO_DATA
-        (PAGES / f"{case}.html").write_text(html, encoding="utf-8")
+        answer, more = case_results(case) if case in cases else (NO_DATA, "")
+        (PAGES / f"{case}.html").write_text(answer, encoding="utf-8")
+        (PAGES / f"{case}-more.html").write_text(more, encoding="utf-8")
     (PAGES / "front.html").write_text(front_picture(examples), encoding="utf-8")
     (PAGES / "parameters.md").write_text(parameter_reference(), encoding="utf-8")
     (PAGES / "api.md").write_text(api_reference(), encoding="utf-8")
 
 
+def sections_of(run: Path) -> dict[str, Section]:
+    """Read a run's results, with their pictures."""
+    return {name: section.with_pictures(run) for name, section in current_sections(run).items()}
+
+
 def front_picture(examples: Path) -> str:
-    """Render the front page's picture, a figure of the simulated shape study."""
-    folder = examples / "shapes" / "supercell_svm"
-    caption = "Simulated cells that typify two substrates, as the shape study picked them."
-    (path,) = folder.glob("figures/canonical_1.*")
-    return Block(kind="figure", text=caption, picture=path.read_bytes()).html()
+    """Render the front page's picture, the summary of the simulated shape study."""
+    summary = first_screen(sections_of(examples / "shapes")).figure
+    caption = "The summary of a simulated study: typical cells, the main changes, and every well."
+    return summary.model_copy(update={"text": caption}).html()
+
+
+def record_training() -> None:
+    """Keep what fine-tuning showed in the last build."""
+    blocks = sections_of(Path("_run/examples/training"))["train_segmenter"].blocks
+    if not any(block.kind == "answer" for block in blocks):
+        sys.exit("The last build trained nothing. Install PyTorch, and run make book.")
+    html = "\n".join(block.html() for block in blocks if block.kind in ("figure", "answer"))
+    note = "<p>This is a record of the same cells' output, from a build with PyTorch.</p>"
+    RECORDED_TRAINING.write_text(f"{note}\n{html}\n", encoding="utf-8")
 
 
 def chapter(executed: Path) -> nbformat.NotebookNode:
@@ -103,32 +116,35 @@ def chapter(executed: Path) -> nbformat.NotebookNode:
         if "outputs" in cell:
             live = "application/vnd.jupyter.widget-view+json"
             cell.outputs = [out for out in cell.outputs if live not in out.get("data", {})]
+    if executed.stem == "train_segmenter" and not any(executed.parents[1].glob("*/scores.csv")):
+        record = f"```{{raw}} html\n:file: ../../{RECORDED_TRAINING.as_posix()}\n```"
+        place = ["train.evaluate(" in cell.source for cell in notebook.cells]
+        notebook.cells.insert(place.index(True) + 1, nbformat.v4.new_markdown_cell(record))
     link = f"{{download}}`{executed.name} </notebooks/{executed.name}>`"
     notebook.cells[0].source += f"\n\nThe notebook, ready to run: {link}"
     return notebook
 
 
-def case_results(case: str) -> str:
-    """Render a case study's answers, cautions and chosen figures, and link to its reports."""
-    parts = []
+def case_results(case: str) -> tuple[str, str]:
+    """Render a case study's answer as its report opens, and then its cautions and other figures."""
+    answer, more = [], []
     for run in dict.fromkeys(run for run, _, _ in CASE_FIGURES[case]):
-        folder = Path("_run") / run
-        ranked = ranked_blocks(
-            {n: s.with_pictures(folder) for n, s in current_sections(folder).items()}
-        )
-        blocks = [(section.notebook, block) for section, block in ranked]
-        shown = [(name, block) for name, block in blocks if block.on_top]
-        figures = {
-            (run, name, Path(block.file).stem): (name, block)
-            for name, block in blocks
-            if block.file
-        }
-        shown += [figures[wanted] for wanted in CASE_FIGURES[case] if wanted[0] == run]
-        shown += {b.text: (name, b) for name, b in blocks if b.kind == "flag"}.values()
-        parts += [block.html() for _, block in shown]
-        shutil.copy(folder / "report.html", EXTRA / "reports" / f"{run}.html")
-        parts.append(f'<p><a href="../../reports/{run}.html">The full report of this run</a></p>')
-    return "\n".join(parts)
+        sections = sections_of(Path("_run") / run)
+        top, glossary = first_screen(sections), Glossary(with_metrics="measure_shapes" in sections)
+        shown = more if answer else answer
+        shown += [block.html() for block in top.answers]
+        meanings = glossary.new_in(Block(kind="answer", text=" ".join(b.text for b in top.answers)))
+        shown += [Block(kind="text", text=f"{t}: {m}").html() for t, m in meanings.items()]
+        shown += [block.html() for block in [top.figure, *top.cautions]]
+        shutil.copy(Path("_run") / run / "report.html", EXTRA / "reports" / f"{run}.html")
+        shown.append(f'<p><a href="../../reports/{run}.html">The full report of this run</a></p>')
+        more += [
+            block.html()
+            for name, section in sections.items()
+            for block in section.blocks
+            if (run, name, Path(block.file or "").stem) in CASE_FIGURES[case]
+        ]
+    return "\n".join(answer), "\n".join(more)
 
 
 def parameter_reference() -> str:
@@ -163,4 +179,4 @@ def api_reference() -> str:
 
 
 if __name__ == "__main__":
-    execute_script(sys.argv[1])
+    record_training() if sys.argv[1] == "record" else execute_script(sys.argv[1])

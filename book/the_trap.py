@@ -3,7 +3,8 @@
 #
 # :::{admonition} In short
 # :class: tip
-# - With no effect at all, the published procedure often finds a stable, accurate classifier.
+# - With no effect at all, the procedure of {cite:t}`chen2016`, "the paper" below, often finds
+#   a stable, accurate classifier.
 # - Cells of one well are not independent, and supercells magnify what they share.
 # - More cells or more images do not dispel the illusion. Only replicates do.
 # - Test the replicates' means, and hold whole replicates out.
@@ -54,7 +55,7 @@ for seed in range(100):
 study = prepare(table)
 display(
     report.figure(
-        plot.superplot(pair.only(winner["metrics"]), plot.group_colours(study, [pair]), None),
+        plot.superplot(study, pair.only(winner["metrics"]), plot.Palette.of(study.conditions))[0],
         "A simulated experiment with no effect, in the three metrics that the search chose. Small "
         "dots are cells, and large dots are the means of wells.",
     )
@@ -115,8 +116,8 @@ runs["x"] = runs["spread"] + np.random.default_rng(0).uniform(-0.07, 0.07, len(r
 runs["called"] = runs["p_value"] < settings.alpha
 with plot.style():
     figure, (left, right) = plot.panels(2, height=3.1)
-    sns.scatterplot(runs, x="x", y="training_accuracy", color="C5", s=20, ax=left)
-    tints = {True: "C5", False: "grey"}
+    sns.scatterplot(runs, x="x", y="training_accuracy", color="C1", s=20, ax=left)
+    tints = {True: "C1", False: "grey"}
     sns.scatterplot(
         runs, x="x", y="p_value", hue="called", palette=tints, s=20, legend=False, ax=right
     )
@@ -126,7 +127,7 @@ with plot.style():
     right.set(title="The rotation test: called different", ylabel="p-value", ylim=(-0.03, 1.14))
     for spread, own in runs.groupby("spread"):
         for ax, count in ((left, own["training_accuracy"].count()), (right, own["called"].sum())):
-            ax.text(spread, 1.06, f"{count} of {len(own)}", ha="center", color="C5")
+            ax.text(spread, 1.06, f"{count} of {len(own)}", ha="center", color="C1")
     for ax, line in ((left, 0.5), (right, settings.alpha)):
         ax.axhline(line, color="black", linestyle=":", linewidth=1)
         ax.set(
@@ -138,7 +139,7 @@ with plot.style():
 display(
     report.figure(
         figure,
-        "Simulated experiments with no effect. Every orange dot is a false discovery.",
+        "Simulated experiments with no effect. Every red dot is a false discovery.",
     )
 )
 

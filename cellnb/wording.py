@@ -8,6 +8,25 @@ from pathlib import Path
 MOST_CLAUSES = 6
 
 
+class Serious(str):
+    """A caution that could overturn the answer."""
+
+
+class Minor(str):
+    """A caution that is only for the record."""
+
+
+def plural(count: float, noun: str) -> str:
+    """Write "1 field" or "1,200 fields".
+
+    Parameters
+    ----------
+    count, noun
+        The latter in the singular.
+    """
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
 def some_of(names: Sequence[str], most: int = 8) -> str:
     """List the first few names, and count the rest.
 
@@ -29,7 +48,13 @@ def first_few(clauses: list[str]) -> str:
 
 
 def listed(words: Sequence[str]) -> str:
-    """Join as in 'a, b and c'."""
+    """Join as in 'a, b and c'.
+
+    Parameters
+    ----------
+    words
+        What to join.
+    """
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

@@ -4,3 +4,5 @@ input_path: ../_run/inputs/microglia.csv
 output_dir: ../_run/microglia
 condition_column: Treatment
 replicate_column: MouseID
+study_title: Microglia after LPS
+control: PBS

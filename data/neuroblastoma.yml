@@ -3,3 +3,4 @@
 input_path: ../_run/inputs/neuroblastoma.csv
 output_dir: ../_run/neuroblastoma
 pixel_size_um: 0.6236
+study_title: Crowded neuroblastoma cells

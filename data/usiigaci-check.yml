@@ -4,3 +4,4 @@ input_path: ../_run/inputs/usiigaci-test.csv
 output_dir: ../_run/usiigaci-check
 model_path: ../_run/usiigaci
 pixel_size_um: 0.8708
+study_title: Ten new fields

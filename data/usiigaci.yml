@@ -5,3 +5,4 @@ output_dir: ../_run/usiigaci
 pixel_size_um: 0.8708
 label_column: condition
 classes: [spindle, flat]
+study_title: Spindle-shaped against flat cells

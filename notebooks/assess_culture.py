@@ -61,6 +61,9 @@ condition_column = "as before"  # Column that names each cell's condition. None:
 replicate_column = "as before"  # Column that names the well, donor or mouse. None: one that is plainly named so. With nothing before: None
 paired = "as before"  # Whether each replicate is in every condition. None: if it is a donor or batch that is. With nothing before: None
 control = "as before"  # Compare each condition with this one. None: all pairs. With nothing before: None
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -81,6 +84,7 @@ model = None if classifier else step.input.model()
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 if model:
+    palette = step.palette.of(model.classes)
     pooled = next(iter(model.classifiers.values()))
     step.report(
         "model",
@@ -88,7 +92,8 @@ if model:
         f"and its errors are known from {len(pooled.reference.codes):,} held-out ones.",
         f"It has classifiers for {', '.join(model.classifiers)}.",
         report.flag(
-            "The model learnt from simulated cells, so its shares say nothing about real ones."
+            "The model learnt from simulated cells, so its shares say nothing about real ones.",
+            serious=True,
         )
         if model.measurement.simulated and not step.simulated
         else None,
@@ -139,7 +144,7 @@ if model:
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 if fields:
-    step.masks.save_calls(fields, cells, model.classes)
+    step.masks.save_calls(fields, cells, palette)
     seen = images["image"][images["fingerprint"].isin(recorded.fingerprints)].tolist()
     by = photos.segmenter.method
     how = "the masks that came with them" if by == "masks" else f"the model's own {by}"
@@ -166,7 +171,7 @@ if fields:
         if seen
         else None,
         report.figure(
-            plot.calls(views, model.classes),
+            plot.calls(views, palette),
             f"The calls in {len(views)} of {len(fields):,} images; the folder overlays has all. Cells that "
             "the frame cuts are left out.",
         ),
@@ -199,7 +204,7 @@ if model:
         if input_path is None and model.classes == ["RS", "SR"]
         else None
     )
-    step.report("shares", report.shares(assessment, model, truth))
+    step.report("shares", report.shares(assessment, model, palette, truth))
 
 # %% [markdown]
 # More photos narrow the interval only so far. The rest is doubt about the error rates, and takes
@@ -264,7 +269,7 @@ if model:
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 if model:
-    step.report("trend", report.trends(assessment, differences))
+    step.report("trend", report.trends(assessment, differences, palette))
 
 # %% [markdown]
 # ## Does one medium keep cells younger?
@@ -318,12 +323,15 @@ for row in (
     more, less, sign = (row.condition_a, row.condition_b, 1)
     if row.difference < 0:
         more, less, sign = less, more, -1
+    more, less = palette.name(more), palette.name(less)
     low, high = sorted([100 * sign * row.difference_low, 100 * sign * row.difference_high])
-    gap = f"{100 * abs(row.difference):.0f} points more {model.classes[0]}"
+    gap = f"{100 * abs(row.difference):.0f} points more {palette.name(model.classes[0])}"
     over = f"{row.replicates_a} against {row.replicates_b} by {unit}" + (
         ", paired" if row.paired else ""
     )
-    evidence = f"(95 % interval {low:.0f} to {high:.0f}; {over}; adjusted p = {row.p_adjusted:.2g})"
+    evidence = (
+        f"(95% interval {low:.0f} to {high:.0f}; {over}; adjusted p = {row.p_adjusted:.2g})"
+    )
     if row.p_adjusted < 0.05:
         parts += [report.answer(f"{more} keeps {gap} than {less} {evidence}.")]
     else:
@@ -348,6 +356,111 @@ elif model and len(treated):
     )
     parts += [report.answer(f"The treatments are not compared: that takes {why}.")]
 step.report("treatments", parts)
+
+# %% [markdown]
+# ## A figure for your paper
+#
+# The summary opens the report. It is saved in `figures/` as PNG, as SVG with editable text, and with
+# its numbers as CSV. To restyle it, edit this cell, and run it and those below it again.
+
+# %% tags=["hide-input"] jupyter={"source_hidden": true}
+has_shares = bool(model and len(assessment.shares))
+if has_shares:
+    first, levels = model.classes[0], assessment.levels
+    shares = assessment.first_class.dropna(subset="share")
+    shares = (shares if len(shares) <= 12 else levels.latest(shares)).head(12)
+    ends = {
+        "share": "value",
+        "share_low": "low",
+        "share_high": "high",
+        "reliable": "certain",
+    }
+    rates = shares[list(ends)].rename(columns=ends).astype({"certain": bool})
+    rates[["value", "low", "high"]] *= 100
+    rates = rates.assign(
+        heading=palette.name(first),
+        name=list(map(palette.name, assessment.names(shares))),
+        group=first,
+        scale="% of the cells (95% interval)",
+    )
+    called = cells[cells["call"].isin(model.classes)]
+    metrics = ["area", *(name for name in ("aspect_ratio", "circularity") if name in cells)]
+    by_class = dict(list(called.groupby("call")))
+    by_class = {name: by_class[name] for name in model.classes if name in by_class}
+    typical = {
+        name: own.loc[plot.typical(own[metrics], 4)]
+        for name, own in by_class.items()
+        if fields
+    }
+    points = plot.swarm(
+        {
+            name: (own[metrics], own.groupby("image")[metrics].mean())
+            for name, own in by_class.items()
+        }
+    )
+
+# %%
+if has_shares:
+    dots, means = points.query("point == 'cell'"), points.query("point == 'mean'")
+    with plot.style():
+        figure, left, right, below = plot.summary_panels(len(typical), rates, len(metrics))
+        if typical:
+            plot.CloseUps(fields, called).draw(left, typical, palette)
+        plot.forest(right, rates, palette, no_effect=None).set_xlim(0, 100)
+        if min_share is not None:
+            right.axvline(100 * min_share, color="black", linestyle=":", linewidth=1)
+        for ax, metric in zip(below, metrics, strict=True):
+            look = {
+                "x": "x",
+                "y": metric,
+                "hue": "group",
+                "palette": palette,
+                "legend": False,
+            }
+            sns.scatterplot(dots, s=6, alpha=0.35, linewidth=0, ax=ax, **look)
+            sns.scatterplot(means, s=22, edgecolor="black", zorder=3, ax=ax, **look)
+            plot.finish_superplot(
+                ax, points, metric, palette, model.measurement.unit, False
+            )
+
+# %% tags=["hide-input"] jupyter={"source_hidden": true}
+summary = []
+if has_shares:
+    parts = ["Typical cells of each call, nearest to its median."] if typical else []
+    parts += [
+        "Each sample's corrected share. An open dot is not reliable.",
+        "Small dots are cells, by their call. Large dots are the means of images, and bars their mean.",
+    ]
+    caption = " ".join(
+        f"({letter}) {part}" for letter, part in zip("abc", parts, strict=False)
+    )
+    numbers = {"shares": rates, "points": points} | {
+        f"typical {name}": own[["image", "label"]] for name, own in typical.items()
+    }
+    summary = [
+        report.figure(figure, caption, numbers, opens=True),
+        report.methods(
+            f"{len(called):,} whole cells in {report.plural(len(images), 'image')} of "
+            f"{report.plural(len(assessment.samples), 'sample')} were outlined and measured like the "
+            f"training cells; the reasons for exclusion were: {report.left_out(cells)}. They were "
+            f"classified after Mota et al. (2021) by a model trained on {len(pooled.codes):,} cells.",
+            "Shares were weighted for the loss of large cells at the frame, and corrected for the "
+            f"classifier's errors on {len(pooled.reference.codes):,} held-out cells (Bella et al., 2010; "
+            "doi:10.1109/ICDM.2010.75). Their 95% intervals cover the sampling of images and the "
+            "uncertainty of those errors.",
+            f"A sample passed if its whole interval lay at or above {min_share:.0%}, and failed if it lay below."
+            if min_share is not None
+            else None,
+            "Trends are the slopes of straight lines through the shares."
+            if assessment.series
+            else None,
+            "Treatments were compared by t tests on the replicates' mean shares (paired, or else Welch's), "
+            "with Holm's adjustment."
+            if len(treatments)
+            else None,
+        ),
+    ]
+step.report("summary", summary)
 
 # %% [markdown]
 # ## Where it fails
@@ -397,7 +510,7 @@ if fields and len(assessment.shares):
         )
     display(
         report.figure(
-            plot.calls(pictures, model.classes),
+            plot.calls(pictures, palette),
             "The same outlines on a photo, and on a blurred copy of it.",
         ),
         report.table(
@@ -435,10 +548,11 @@ if classifier:
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 if classifier:
     a, b, some = classifier.a.name, classifier.b.name, samples.head(30)
+    palette = step.palette.of([a, b])
     parts = [
         f"The classifier tells '{a}' from '{b}' by {', '.join(classifier.metrics)}. It was right for "
         f"{classifier.held_out_accuracy:.0%} of held-out supercells of {classifier.supercell_size} cells. "
-        f"{len(new_cells) - len(scored):,} new cell(s) were excluded or incomplete."
+        f"New cells that were excluded or incomplete: {len(new_cells) - len(scored):,}."
     ]
     if classifier.verdict != "different":
         why = (
@@ -448,7 +562,8 @@ if classifier:
         )
         parts += [
             report.flag(
-                f"The study behind this classifier {why}: it may tell only its own wells apart."
+                f"The study behind this classifier {why}: it may tell only its own wells apart.",
+                serious=True,
             )
         ]
     for row in samples.head(12).itertuples():
@@ -473,12 +588,13 @@ if classifier:
     if strange := samples["resembles_neither"].sum():
         parts += [
             report.flag(
-                f"{strange} sample(s) resemble neither class. Check their outlines and units."
+                f"Neither class fits {report.plural(strange, 'sample')}. Check the outlines and units.",
+                serious=True,
             )
         ]
 
     with plot.style():
-        figure, (ax,) = plot.panels(height=1.5 + 0.3 * len(some))
+        figure, (ax,) = plot.panels(height=1.4 + 0.25 * len(some))
         sns.violinplot(
             scored.groupby("sample").head(500),
             x="score",
@@ -505,13 +621,13 @@ if classifier:
             centre = np.dot(side.mean, classifier.normal) + classifier.offset
             ax.axvline(
                 centre,
-                color=plot.colours_for([a, b])[side.name],
+                color=palette[side.name],
                 linewidth=2,
-                label=plot.label(side.name, width=40),
+                label=palette.label(side.name, 14),
             )
         ax.axvline(0, color="black", linewidth=1, linestyle=":", label="boundary")
         ax.set_yticks(
-            range(len(some)), [plot.label(sample, width=40) for sample in some["sample"]]
+            range(len(some)), [palette.label(sample) for sample in some["sample"]]
         )
         ax.set(xlabel="distance from the boundary (z-scores)", ylabel="")
         figure.legend(loc="outside upper center", ncols=3)
@@ -521,8 +637,14 @@ if classifier:
         report.table(samples, "The calls. A score is in z-scores, with its 95% interval."),
         report.figure(
             figure,
-            "Each sample's cells and mean, with its 95 % interval, between the two classes. An open mark resembles neither.",
-            on_top=True,
+            "Each sample's cells and mean, with its 95% interval, between the two classes. An open mark resembles neither.",
+            some,
+            opens=True,
+        ),
+        report.methods(
+            f"Each of {report.plural(len(samples), 'sample')} ({len(scored):,} cells) was assigned to "
+            f"'{a}' or '{b}' by the mean distance of its cells from a linear boundary in "
+            f"{report.listed(classifier.metrics)}, which an earlier study had fitted after Chen et al. (2016)."
         ),
     )
 

@@ -18,8 +18,8 @@
 #
 # > **In short**
 # >
-# > - Each cell is described by 30 features of size, shape, brightness and texture. Five classifiers
-# >   learn from them, and the best two vote.
+# > - As in Mota et al. (2021), "the paper" below, each cell is described by 30 features of size,
+# >   shape, brightness and texture. Five classifiers learn from them, and the best two vote.
 # > - With 896 variants to choose from, some will fit any labels by luck. So every choice is made
 # >   without the cells that then test it, and images are never split.
 # > - The figure to quote comes from a culture that took no part in training.
@@ -54,6 +54,9 @@ channel = "as before"  # Channel that shows the cells, by name or number from 1.
 stack_axis = "as before"  # What the planes are in a stack without metadata: z, channel or time. With nothing before: None
 exclude = "as before"  # Images to leave out, and cells as image:label. With nothing before: []
 exclude_path = "as before"  # Table of what to leave out, with the columns image and, for single cells, label. With nothing before: None
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -106,7 +109,7 @@ measured = step.input.measured(photos, tables)
 # ## Labelled cells, and a culture set aside
 #
 # Before anything is learnt, one culture is put away for the final test. Where true masks were
-# given, objects that match no true cell are left out, as in Mota et al. (2021). With several
+# given, objects that match no true cell are left out, as in the paper. With several
 # raters, a cell's class is the one that most of them chose, and the earliest label breaks a tie.
 
 # %%
@@ -136,9 +139,12 @@ step.report(
     ),
 )
 close_ups = plot.CloseUps(photos.fields, split.training_table)
-typical = split.training_table.sort_values("area").iloc[len(training) // 2]
+palette = step.palette.of(names)
+
+# %% tags=["lesson", "hide-input"] jupyter={"source_hidden": true}
+middling = split.training_table.sort_values("area").iloc[len(training) // 2]
 report.figure(
-    close_ups.versions(typical["image"], typical["label"], photos.grid_um),
+    close_ups.versions(middling["image"], middling["label"], photos.grid_um),
     "A training cell as photographed; after sharpening and smoothing; and reduced to its dark body.",
 )
 
@@ -162,27 +168,29 @@ ranked = chosen.assign(
     fate=chosen["kept"].map({True: "kept", False: "repeats a better one"}),
 )
 with plot.style():
-    figure, (ax,) = plot.panels(height=0.9 + 0.165 * len(ranked))
-    palette = {"kept": "C0", "repeats a better one": "0.8"}
+    figure, (ax,) = plot.panels(height=0.9 + 0.14 * len(ranked))
+    fates = {"kept": "C0", "repeats a better one": "0.8"}
     sns.barplot(
         ranked,
         x="auc",
         y="name",
         hue="fate",
-        palette=palette,
+        palette=fates,
         saturation=1,
         errorbar=None,
         ax=ax,
     )
-    sns.move_legend(ax, "lower right", title=None)
+    ax.get_legend().remove()
+    plot.class_legend(figure, fates)
     ax.set(xlim=(0.5, 1), xlabel="AUC of the feature alone", ylabel="")
-    ax.tick_params("y", labelsize=8, length=0)
+    ax.tick_params("y", labelsize=6.5, length=0)
 step.report(
     "features",
     report.figure(
         figure,
         f"On all training cells, {chosen['kept'].sum()} of {len(chosen)} features are kept. These AUCs "
         "are a little too good, as each is the best of its variants.",
+        chosen,
     ),
 )
 
@@ -301,7 +309,8 @@ step.report(
 #
 # $$\mathrm{AUC} = \Phi\left(a / \sqrt{1 + b^2}\right),$$
 #
-# where $a$ is the gap between the classes and $b$ the ratio of their SDs. Cells of one photo share
+# where $\Phi$ is the normal distribution function, $a$ the gap between the classes and $b$ the ratio of
+# their SDs. Cells of one photo share
 # its focus and its crowding, so every interval is widened by how much the photos disagree.
 
 # %%
@@ -324,7 +333,7 @@ step.save(
 )
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-outcome = report.classifier_test(found, judged, split, model)
+outcome = report.classifier_test(found, judged, split, model, palette)
 step.report("roc", outcome["roc"])
 
 # %% [markdown]
@@ -343,21 +352,22 @@ step.report("agreement", outcome["agreement"])
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 mistakes = test[test["call"] != test["phenotype"]]
 titles = [
-    f"called {cell['call']}, {cell['score_' + cell['call']]:.2f}"
+    f"called {palette.label(cell['call'], 12)}, {cell['score_' + cell['call']]:.2f}"
     for _, cell in mistakes.iterrows()
 ]
+mistakes = mistakes.assign(title=titles)
 worst = {
-    name: own.sort_values(f"score_{name}")
-    for name, own in mistakes.assign(title=titles).groupby("phenotype")
+    name: mistakes[mistakes["phenotype"] == name].sort_values(f"score_{name}")
+    for name in names
 }
 step.report(
     "mistakes",
     report.figure(
-        close_ups.figure(worst, "title", plot.colours_for(names)),
+        close_ups.figure(worst, "title", palette),
         f"The most confident of the {len(mistakes):,} wrong calls among {len(test):,} cells. Each row is "
         "one labelled class; the number is the call's score.",
     )
-    if worst
+    if len(mistakes)
     else f"None of the {len(test):,} cells was called wrongly.",
 )
 
@@ -392,7 +402,8 @@ if labels.has_several_raters:
             ax=left,
         )
         left.set(
-            xlabel=f"share of raters who did not say {plot.label(names[0])}", ylabel="cells"
+            xlabel=f"share of raters who did not say {palette.label(names[0])}",
+            ylabel="cells",
         )
         right.errorbar(kinds, value, [abs(value - low), abs(high - value)], fmt="o")
         right.set(ylim=(0, 1.03), ylabel="called as most raters did")
@@ -400,18 +411,98 @@ if labels.has_several_raters:
     raters = [
         report.figure(
             figure,
-            "Left: average phenotype scores. Right: sensitivity in each category, with its 95 % "
+            "Left: average phenotype scores. Right: sensitivity in each category, with its 95% "
             "interval and its number of cells. Every cell was called while held out.",
+            {
+                "left": labels.cells.query("raters > 1")[
+                    ["image", "label", "phenotype_score"]
+                ],
+                "right": by_confidence,
+            },
         ),
         report.table(
-            by_rater.rename(columns=lambda name: name.replace("_", " ")),
+            by_rater,
             "How often each rater agrees with the majority of the others.",
         ),
-        f"The {len(by_rater)} raters agree with a κ of {kappa.value:.2f} ({kappa.low:.2f} to {kappa.high:.2f})."
+        f"The {len(by_rater)} raters agree with a κ of {kappa.value:.2f} ({kappa.low:.2f} to {kappa.high:.2f}), "
+        "where 0 is chance and 1 is always."
         if pd.notna(kappa.value)
         else None,
     ]
 step.report("raters", raters)
+
+# %% [markdown]
+# ## A figure for your paper
+#
+# The summary opens the report. It is saved in `figures/` as PNG, as SVG with editable text, and with
+# its numbers as CSV. To restyle it, edit this cell, and run it and those below it again.
+
+# %% tags=["hide-input"] jupyter={"source_hidden": true}
+best = chosen.query("kept and column != 'area'")["column"]
+metrics = ["area", *best[~best.str.contains("__")], *best[best.str.contains("__")]][:3]
+by_class = {name: split.training_table.query("phenotype == @name") for name in names}
+typical = {name: own.loc[plot.typical(own[metrics], 4)] for name, own in by_class.items()}
+points = plot.swarm(
+    {
+        name: (own[metrics], own.groupby("image")[metrics].mean())
+        for name, own in by_class.items()
+    }
+)
+tested = found[found["tested_on"] == "all cells"].set_index("phenotype")
+ends = {"value": "", "low": "_low", "high": "_high"}
+rates = pd.DataFrame(
+    {"heading": palette.name(name), "name": title, "group": name}
+    | {end: tested.at[name, column + suffix] for end, suffix in ends.items()}
+    for name in tested.index[: 1 if len(names) == 2 else 5]
+    for column, title in (
+        ("auc", "AUC"),
+        ("sensitivity", "sensitivity"),
+        ("specificity", "specificity"),
+    )
+).assign(certain=True, scale="on held-out cells (95% interval)")
+unit = split.training_table["unit"].iloc[0]
+
+# %%
+cells, means = points.query("point == 'cell'"), points.query("point == 'mean'")
+with plot.style():
+    figure, left, right, below = plot.summary_panels(len(names), rates, len(metrics))
+    close_ups.draw(left, typical, palette)
+    plot.forest(right, rates, palette, no_effect=0.5)
+    for ax, metric in zip(below, metrics, strict=True):
+        look = {"x": "x", "y": metric, "hue": "group", "palette": palette, "legend": False}
+        sns.scatterplot(cells, s=6, alpha=0.35, linewidth=0, ax=ax, **look)
+        sns.scatterplot(means, s=22, edgecolor="black", zorder=3, ax=ax, **look)
+        plot.finish_superplot(ax, points, metric, palette, unit, paired=False)
+
+# %% tags=["hide-input"] jupyter={"source_hidden": true}
+shown = pd.concat(typical.values())[["phenotype", "image", "label"]]
+counts = labels.labelled["phenotype"].value_counts()
+step.report(
+    "summary",
+    report.figure(
+        figure,
+        "(a) Typical labelled cells, nearest to their class's median. (b) The test; the line is a coin "
+        "toss. (c) Small dots are training cells, large dots the means of images, and bars their mean.",
+        {"typical cells": shown, "test": rates, "points": points},
+        opens=True,
+    ),
+    report.methods(
+        f"{len(labels.labelled):,} cells in {report.plural(labels.labelled['image'].nunique(), 'image')} "
+        f"had a class ({report.listed([f'{counts[name]:,} {palette.name(name)}' for name in names])}), "
+        f"from {report.plural(labels.given['rater'].nunique(), 'source')} of labels.",
+        f"{wrong:,} objects that matched no true cell were left out." if wrong else None,
+        "After Mota et al. (2021), features of shape, intensity and texture were ranked by their AUC, "
+        f"and those that correlated with a better one beyond ±{max_correlation:g} were dropped. The rest "
+        f"were standardised and balanced by SMOTE. Of {len(classifiers)} classifiers "
+        f"({', '.join(classifiers)}), the best two were combined by soft voting.",
+        f"{len(training):,} cells trained the model, with all choices made inside a {folds}-fold "
+        f"cross-validation that kept {split.kept_whole} whole.",
+        f"It was tested on the {len(split.test):,} cells of {split.test_name}."
+        if len(split.test)
+        else None,
+        "The 95% intervals allow for the likeness of cells within an image.",
+    ),
+)
 
 # %% [markdown]
 # ## The saved model

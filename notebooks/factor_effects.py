@@ -28,7 +28,6 @@ from itertools import combinations
 
 import numpy as np
 import seaborn as sns
-from matplotlib.patches import Patch
 
 import cellnb
 from cellnb import plot, report, simulate, stats
@@ -52,6 +51,9 @@ folder_levels = "as before"  # What the subfolders stand for. None: condition, r
 exclude = "as before"  # Images to leave out, and cells as image:label. With nothing before: []
 exclude_path = "as before"  # Table of what to leave out, with the columns image and, for single cells, label. With nothing before: None
 alpha = "as before"  # Conditions are called different below this adjusted p. With nothing before: 0.05
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
@@ -77,7 +79,7 @@ step.report(
 )
 
 
-def draw_responses(study, means, metrics, along):
+def draw_responses(study, means, metrics, along, palette_of):
     """Draw each metric along one factor: a colour for each level of the others."""
     levels, others = (
         list(study.factors[along].cat.categories),
@@ -93,12 +95,15 @@ def draw_responses(study, means, metrics, along):
         _group=means["condition"].map(groups),
     )
     rows["_group"] = rows["_group"].astype(object).fillna("")
-    names = list(dict.fromkeys(dict(groups).values())) or [""]
-    colours = {name: plot.colours_for(names)[name] for name in names}
+    names = list(dict.fromkeys(dict(groups).values()))
+    pooled = palette_of(
+        f"all {name}" for name in names
+    )  # as the pooled groups are coloured
+    colours = {name: pooled[f"all {name}"] for name in names} or {"": "C0"}
     look = {"x": "_x", "hue": "_group", "palette": colours, "legend": False}
     followed = "replicate" in rows and study.is_followed(along)
     with plot.style():
-        figure, axes = plot.panels(len(metrics), height=3.2, width=min(8, 4 * len(metrics)))
+        figure, axes = plot.panels(len(metrics), height=2.6)
         for ax, metric in zip(axes, metrics, strict=True):
             if followed:
                 sns.lineplot(
@@ -114,7 +119,7 @@ def draw_responses(study, means, metrics, along):
             sns.scatterplot(rows, y=metric, s=22, alpha=0.7, ax=ax, **look)
             sns.lineplot(rows, y=metric, errorbar=None, linewidth=2.5, ax=ax, **look)
             room = 60 // (len(levels) * len(metrics))  # letters for each tick
-            ticks = [plot.label(level or "none", width=max(room, 10)) for level in levels]
+            ticks = [pooled.label(level or "none", max(room, 10)) for level in levels]
             ax.set_xticks(range(len(levels)), ticks, rotation=0 if room >= 6 else 90)
             ax.set(
                 xlabel=plot.label(along),
@@ -122,14 +127,7 @@ def draw_responses(study, means, metrics, along):
                 xlim=(-0.3, len(levels) - 0.7),
             )
         if len(others):
-            named = list(colours)[:20]
-            patches = [Patch(color=colours[name]) for name in named]
-            figure.legend(
-                patches,
-                map(plot.label, named),
-                loc="outside upper center",
-                ncols=min(len(named), 5),
-            )
+            plot.class_legend(figure, dict(list(pooled.legend.items())[:20]))
     dots = (
         "Dots are the replicates' means"
         if "replicate" in rows
@@ -155,7 +153,11 @@ by_term = cellnb.factor_effects(made_up, ["substrate", "dose"])
 # %% tags=["lesson", "hide-input"] jupyter={"source_hidden": true}
 lesson = stats.prepare(made_up, factors=["substrate", "dose"])
 picture, key = draw_responses(
-    lesson, stats.replicate_means(lesson), by_term["metrics"][0][:2], "dose"
+    lesson,
+    stats.replicate_means(lesson),
+    by_term["metrics"][0][:2],
+    "dose",
+    plot.Palette.of,
 )
 report.figure(
     picture,
@@ -192,12 +194,13 @@ metrics = list(dict.fromkeys([*named, *experiment.metrics]))[:3]
 ordered = [name for name, own in experiment.factors.items() if own.cat.ordered]
 figures = []
 for along in ordered or experiment.factors.columns[-1:]:
-    drawn, marks = draw_responses(experiment, means, metrics, along)
+    drawn, marks = draw_responses(experiment, means, metrics, along, step.palette.of)
     which = "The metrics that change most" if named else "The first metrics"
-    figures.append(
-        report.figure(drawn, f"{which}, along '{along}'. {marks}", on_top=not figures)
-    )
-step.report("terms", report.terms(effects), figures)
+    numbers = means.loc[:, :"cells"].join(means[metrics])
+    caption = f"{which}, along '{along}'. {marks}"
+    figures.append(report.figure(drawn, caption, numbers, on_top=not figures))
+after_pairs = bool(step.earlier("supercell_svm"))
+step.report("terms", report.terms(effects, after_pairs=after_pairs), figures)
 
 # %% [markdown]
 # Lines that are parallel mean no interaction. Where there is one, a main effect is only an average,

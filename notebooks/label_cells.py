@@ -48,6 +48,9 @@ channel = "as before"  # Channel that shows the cells, by name or number from 1.
 stack_axis = "as before"  # What the planes are in a stack without metadata: z, channel or time. With nothing before: None
 exclude = "as before"  # Images to leave out, and cells as image:label. With nothing before: []
 exclude_path = "as before"  # Table of what to leave out, with the columns image and, for single cells, label. With nothing before: None
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = {}  # Colours of conditions or classes, as {wt: grey, ko: crimson}
+condition_names = {}  # Names to show for conditions or classes, as {wt: Wild type}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -143,7 +146,7 @@ if len(labels.labelled):
         name: shuffled(labels.labelled[labels.labelled["phenotype"] == name])
         for name in labels.classes
     }
-    examples = close_ups.figure(by_class, colours=plot.colours_for(labels.classes))
+    examples = close_ups.figure(by_class, palette=step.palette.of(labels.classes))
     caption = "Labelled cells of each class, drawn at random."
     step.report("classes", report.figure(examples, caption), blind=True)
 

@@ -18,8 +18,8 @@
 #
 # > **In short**
 # >
-# > - Each cell gets 22 metrics: nine of size, seven of its global form, and six of the local detail
-# >   of its edge.
+# > - Each cell gets 22 metrics, after Chen et al. (2016), "the paper" below: nine of size, seven of
+# >   its global form, and six of the local detail of its edge.
 # > - Twelve come from the outline and ten from a skeleton that reaches every protrusion. None depends
 # >   on how the cell lies in the image.
 # > - Many of them say nearly the same, which is why the next chapter picks three.
@@ -54,7 +54,11 @@ nuclei_path = "as before"  # Folder of nuclear images, if they are kept apart un
 stack_axis = "as before"  # What the planes are in a stack without metadata: z, channel or time. With nothing before: None
 exclude = "as before"  # Images to leave out, and cells as image:label. With nothing before: []
 exclude_path = "as before"  # Table of what to leave out, with the columns image and, for single cells, label. With nothing before: None
-condition_order = []  # Order of the conditions, or of a factor's levels
+condition_order = "as before"  # Order of the conditions, or of a factor's levels. With nothing before: []
+control = "as before"  # Compare each condition with this one. None: all pairs. With nothing before: None
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -174,20 +178,51 @@ if kept.empty:
     )
 unit, found = cells["unit"].iloc[0], shapes.with_left_out(cells)
 lengths = "µm" if unit == "um" else "pixels, with 1 µm of smoothing taken as 2 px"
+palette, condition = step.palette.of_table(found), step.input.conditions(kept)
 repairs = kept["flags"].str.split("; ").explode().value_counts().drop("", errors="ignore")
 repaired = ", ".join(f"{repair} ({count:,})" for repair, count in repairs.items())
 step.report(
     "measured",
     f"{len(kept):,} of {len(found):,} cells are compared. Their lengths are in {lengths}.",
     report.cell_counts(
-        found, step.input.conditions(found), limit, is_chosen=max_contact is not None
+        found,
+        step.input.conditions(found),
+        list(palette),
+        limit,
+        is_chosen=max_contact is not None,
     ),
     report.flag(
-        f"Some cells were repaired before measuring: {repaired}. See flags in cells.csv."
+        f"Some cells were repaired before measuring: {repaired}. See flags in cells.csv.",
+        minor=True,
     )
     if repaired
     else None,
+    report.methods(
+        "Outlines were supplied as masks or lists of points."
+        if shapes.are_new or not step.earlier("segment_fluorescence")
+        else None,
+        f"Of {len(found):,} cells, {len(kept):,} were kept; the reasons for exclusion were: "
+        f"{report.left_out(found)}.",
+        f"A cell could share at most {limit:.0%} of its outline with others."
+        if "contact" in kept and 0 < limit < 1
+        else None,
+        f"Each was described by 22 shape metrics after Chen et al. (2016), in {lengths}. Features "
+        f"under {smoothing_um:g} µm were smoothed away for curvature and branches.",
+    ),
 )
+if len(palette) == 1:  # with nothing to compare, the description is the answer
+    shown = "µm" if unit == "um" else "px"
+    low, middle, high = (kept.quantile(q, numeric_only=True) for q in (0.25, 0.5, 0.75))
+    described = report.answer(
+        f"The median cell covers {middle['area']:,.0f} {shown}², and is "
+        f"{middle['major_axis_length']:.0f} {shown} long and {middle['minor_axis_length']:.0f} {shown} wide.",
+        f"- Half of the {len(kept):,} cells cover {low['area']:,.0f} to {high['area']:,.0f} {shown}².",
+        f"- {(kept['contact'] > 0).mean():.0%} of them touch a neighbour."
+        if "contact" in kept and limit
+        else "",
+        opens=True,
+    )
+step.report("described", described if len(palette) == 1 else None)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 stains = kept.filter(regex="_(whole_cell|cytoplasm)$")
@@ -197,7 +232,7 @@ cautions = [
 ]
 if stains.isna().any(axis=None):
     cautions.append(
-        f"{stains.isna().any(axis=1).sum():,} cell(s) have no brightness, as their field has no readable "
+        f"There is no brightness for {report.plural(stains.isna().any(axis=1).sum(), 'cell')}, whose field has no readable "
         "image of that channel, or is confluent. For a confluent field, give measure_stain a background."
     )
 step.report("stains", map(report.flag, cautions) if stains.shape[1] else None)
@@ -207,14 +242,15 @@ step.report("stains", map(report.flag, cautions) if stains.shape[1] else None)
 #
 # Curvature $\kappa$ is how fast the outline turns: $1/R$ on a convex arc of radius $R$, and negative
 # in a bay. It magnifies noise, so features under `smoothing_um` are first smoothed away by a
-# Gaussian. The default is the paper's 1 µm (Chen et al., 2016).
+# Gaussian. The default is the paper's 1 µm.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
+conditions = [name for name in palette if name in set(condition)]
 typical = {}  # the cells nearest to their condition's median in three metrics
-for condition, group in list(kept.groupby("condition", sort=False))[:6]:
-    ranks = group[["area", "solidity", "tiny_protrusion_count"]].rank(pct=True)
-    nearest = group.loc[((ranks - 0.5) ** 2).sum(axis=1).nsmallest(4).index]
-    typical[str(condition)] = list(
+for name in conditions[:4]:
+    own = kept[condition == name]
+    nearest = own.loc[plot.typical(own[["area", "solidity", "tiny_protrusion_count"]], 4)]
+    typical[palette.name(name)] = list(
         map(shapes.outline_of, nearest["image"], nearest["label"])
     )
 step.report(
@@ -239,8 +275,8 @@ step.report(
 step.report(
     "branches",
     report.figure(
-        plot.cell_anatomy(typical, "branches", smoothing_um),
-        "The same cells. Every protrusion (dot) is reached by a major (black) or minor (blue) branch.",
+        plot.cell_anatomy(typical, "branches", smoothing_um, palette.legend),
+        "The same cells. Every protrusion (dot) is reached by a major (black) or minor (green) branch.",
     ),
 )
 
@@ -266,21 +302,13 @@ for category in ("size", "global", "local"):
 # cells of one well resemble each other; [supercell_svm](supercell_svm.ipynb) does that properly.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-found = list(kept["condition"].unique())
-conditions = list(
-    dict.fromkeys([*(name for name in condition_order if name in found), *found])
-)[:12]
-some = (
-    kept[kept["condition"].isin(conditions)]
-    .sample(frac=1, random_state=0)
-    .groupby("condition")
-    .head(500)
-)
+conditions = conditions[:12]
+some = kept.assign(condition=condition)[condition.isin(conditions)]
+some = some.sample(frac=1, random_state=0).groupby("condition").head(500)
+glance = ["area", "solidity", "mean_negative_curvature"]
 with plot.style():
-    figure, axes = plot.panels(3, height=0.9 + 0.45 * len(conditions))
-    for ax, metric in zip(
-        axes, ["area", "solidity", "mean_negative_curvature"], strict=True
-    ):
+    figure, axes = plot.panels(3, height=0.8 + 0.35 * len(conditions))
+    for ax, metric in zip(axes, glance, strict=True):
         sns.violinplot(
             some,
             x=metric,
@@ -289,7 +317,7 @@ with plot.style():
             order=conditions,
             orient="h",
             ax=ax,
-            palette=plot.colours_for(kept["condition"]),
+            palette=palette,
             inner="quart",
             cut=0,
             density_norm="width",
@@ -297,11 +325,18 @@ with plot.style():
             linewidth=0.6,
             legend=False,
         )
-        ax.set(xlabel=plot.label(metric, unit), ylabel="", yticks=[])
-    axes[0].set_yticks(range(len(conditions)), list(map(plot.label, conditions)))
+        ax.set(xlabel=plot.label(metric, unit), ylabel="")
+        ax.set_yticks(
+            range(len(conditions)), [palette.label(name, 18) for name in conditions]
+        )
 step.report(
     "by_condition",
-    report.figure(figure, "The cells of each condition, with their quartiles."),
+    report.figure(
+        figure,
+        "The cells of each condition, with their quartiles.",
+        some[["condition", "image", "label", *glance]],
+        on_top=len(palette) == 1,
+    ),
 )
 
 # %% [markdown]
@@ -317,7 +352,7 @@ step.report(
 
 # %%
 directed = kept.reindex(columns=["replicate", "image", "orientation"])
-directed = directed.assign(condition=step.input.conditions(kept))
+directed = directed.assign(condition=condition)
 levels = {
     "field": ["condition", "replicate", "image"],
     "replicate": ["condition", "replicate"],
@@ -331,16 +366,17 @@ step.save("alignment.csv", order)
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 if len(order):
     by_replicate = order[order["level"] == "replicate"].drop(columns=["level", "image"])
+    by_replicate = by_replicate.sort_values(
+        "condition", key=lambda names: names.map(list(palette).index), kind="stable"
+    )
+    figure, petals = plot.roses(directed["orientation"], condition, palette)
     step.report(
         "alignment",
         report.figure(
-            plot.roses(
-                directed["orientation"],
-                directed["condition"],
-                plot.colours_for(directed["condition"]),
-            ),
+            figure,
             "The directions of the cells. With no preference, every petal would end at the dashed "
             "circle. Samples that lay differently under the microscope blur a rose.",
+            petals,
         ),
         report.table(
             by_replicate.dropna(axis=1, how="all"),
@@ -365,9 +401,9 @@ step.save("correlations.csv", correlations.reset_index(names="metric"))
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 with plot.style():
-    figure, (ax,) = plot.panels(height=6.9)
+    figure, (ax,) = plot.panels(height=6, width=plot.WIDTH)
     sns.heatmap(
-        correlations,
+        correlations.rename(index=plot.label, columns=plot.label),
         cmap="RdBu_r",
         vmin=-1,
         vmax=1,
@@ -383,7 +419,8 @@ step.report(
     report.figure(
         figure,
         f"Correlations over {len(kept):,} cells. {close.sum()} of the {len(close)} pairs of metrics "
-        "have |r| above 0.8.",
+        "have a correlation beyond ±0.8.",
+        correlations.reset_index(names="metric"),
     ),
 )
 

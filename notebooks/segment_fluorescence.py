@@ -20,7 +20,7 @@
 # >
 # > - A threshold that suits the bright middle of a cell cuts off its dim lamellae and thin processes,
 # >   which is where shapes differ most.
-# > - Chen et al. (2016) let an elastic loop, a *snake*, shrink from each cell's convex hull onto its
+# > - Chen et al. (2016), "the paper" below, let an elastic loop, a *snake*, shrink from each cell's convex hull onto its
 # >   edge. The outline has a point every 2 to 3 pixels and no pixel staircase.
 # > - Cells that touch are parted, each around its nucleus. Those at the frame are counted and shown.
 # > - Stain the nuclei if you can, and look at the overlays. Every mask can be corrected.
@@ -48,13 +48,18 @@ exclude = []  # Images to leave out, and cells as image:label
 exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
 min_area_um2 = 50.0  # Smaller objects are debris (µm²)
 threshold_sd = 3.5  # How far above the noise a cell's dimmest part stands. Lower keeps more (SDs)
-snake_elasticity = 2e-05  # The paper's α. Higher pulls the snake out of bays
-snake_rigidity = 5e-05  # The paper's β. Higher rounds off tips
-snake_viscosity = 0.2  # The paper's γ. Higher slows the snake
+snake_elasticity = 2e-05  # The α of Chen et al. Higher pulls the snake out of bays
+snake_rigidity = 5e-05  # The β of Chen et al. Higher rounds off tips
+snake_viscosity = 0.2  # The γ of Chen et al. Higher slows the snake
 snake_external_weight = 0.001  # The pull of the image, against elasticity and rigidity
 snake_spacing_px = [2, 3]  # Least and greatest distance between the snake's points (px)
 snake_flow_smoothing = 0.1  # The μ of the gradient vector flow. Higher blurs the flow
-snake_pressure = 1.5  # The push into deep bays, beside the flow. 0: the paper's snake
+snake_pressure = 1.5  # The push into deep bays, beside the flow. 0: the snake of Chen et al
+control = None  # Compare each condition with this one. None: all pairs
+condition_order = []  # Order of the conditions, or of a factor's levels
+study_title = None  # The study's title in the report. None: the input's name
+condition_colours = {}  # Colours of conditions or classes, as {wt: grey, ko: crimson}
+condition_names = {}  # Names to show for conditions or classes, as {wt: Wild type}
 seed = 0  # Seed of all random draws
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -213,11 +218,13 @@ first = fields[0]
 (trial,) = step.map(outline_field, [first])
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
+view = first.name, first.read_image(), first.pixel_size_um, trial
 step.report(
     "outlines",
     report.figure(
-        plot.outlines([(first.name, first.read_image(), first.pixel_size_um, trial)]),
-        f"The outlines of {first.name}: whole cells in blue, objects left out in orange.",
+        plot.outlines([view], colours=step.input.colours_of(fields)[:1]),
+        f"The outlines of {first.name}. Whole cells have the colour of their condition, and "
+        "objects that are left out are dashed.",
     ),
 )
 
@@ -235,33 +242,48 @@ step.save("objects.csv", objects)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 kept = objects[objects["excluded"] == ""]
-reasons = objects["excluded"].value_counts().drop("", errors="ignore")
 counted = (
-    f"{len(objects):,} cells were found in {len(fields):,} field(s), and {len(kept):,} whole "
-    "ones were outlined. Left out: "
-    f"{', '.join(f'{why} ({count:,})' for why, count in reasons.items()) or 'none'}."
+    f"{len(objects):,} cells were found in {report.plural(len(fields), 'field')}, and "
+    f"{len(kept):,} whole ones were outlined. Left out: {report.left_out(objects)}."
 )
-found = [counted if len(kept) else report.flag(counted)]
+found = [counted if len(kept) else report.flag(counted, serious=True)]
 if unstained := sum(field.nuclei is None for field in fields):
     found += [
         report.flag(
-            f"{unstained:,} field(s) have no nuclear stain, so touching cells were parted by their "
-            "actin alone. Cells in broad contact can pass as one: look at the overlays."
+            f"There is no nuclear stain in {report.plural(unstained, 'field')}, so cells in broad "
+            "contact can pass as one. Look at the overlays."
         )
     ]
 names = kept["image"] + ":" + kept["label"].astype(str)
 if again := names[kept["same_as"].isin(names)].tolist():
     found += [
         report.flag(
-            f"{len(again):,} cell(s) look the same as one in an earlier image, so fields may "
-            "overlap. A cell that counts twice flatters a comparison. See same_as in objects.csv, "
-            f"and list true repeats in exclude: {report.some_of(again)}."
+            f"Fields may overlap, with {report.plural(len(again), 'cell')} counted twice. Check "
+            f"same_as in objects.csv, and list true repeats in exclude: {report.some_of(again, 4)}.",
+            minor=len(again) < 0.05 * len(kept),
         )
     ]
 if close_ups := plot.left_out(fields, outlined):
     caption = "The first few objects that each reason removed. objects.csv lists them all."
     found += [report.figure(close_ups, caption)]
-step.report("left_out", found)
+sizes = sorted({f"{field.pixel_size_um:.4g}" for field in fields if field.pixel_size_um})
+corrected = sum(field.mask.corrected for field in masked)
+method = report.methods(
+    f"Cells were outlined in {report.plural(len(fields), 'fluorescence image')} "
+    + (
+        f"({report.some_of(sizes, 3)} µm per pixel)." if sizes else "of unknown pixel size."
+    ),
+    f"After a smooth background was subtracted, regions more than {threshold_sd:g} SDs above the "
+    f"noise and of at least {min_area_um2:g} µm² were kept. Touching cells were parted by their "
+    f"{'nuclei' if not unstained else 'shape' if unstained == len(fields) else 'nuclei or shape'}.",
+    "Each outline was then fitted with a gradient-vector-flow snake, after Chen et al. (2016) "
+    f"(α = {snake_elasticity:g}, β = {snake_rigidity:g}, γ = {snake_viscosity:g}, with an added "
+    f"pressure of {snake_pressure:g}).",
+    f"The outlines of {report.plural(corrected, 'image')} were corrected by hand."
+    if corrected
+    else None,
+)
+step.report("left_out", found, method)
 
 # %% [markdown]
 # Large and long cells meet the frame more often than small ones. If one condition

@@ -20,7 +20,7 @@
 # >
 # > - Phase contrast shows living cells without a stain, but a cell is hardly darker than its dish,
 # >   so no threshold finds it.
-# > - Mota et al. (2021) fill the edges of each clump and cut it between its dark centres. A small
+# > - Mota et al. (2021), "the paper" below, fill the edges of each clump and cut it between its dark centres. A small
 # >   network, the default here, needs no tuning and is better at touching cells.
 # > - The network has never seen a mesenchymal stem cell. Both methods therefore run on a few of your
 # >   fields, and the report says if they disagree.
@@ -53,6 +53,7 @@ channel = None  # Channel that shows the cells, by name or number from 1. None: 
 stack_axis = None  # What the planes are in a stack without metadata: z, channel or time
 exclude = []  # Images to leave out, and cells as image:label
 exclude_path = None  # Table of what to leave out, with the columns image and, for single cells, label
+study_title = None  # The study's title in the report. None: the input's name
 seed = 0  # Seed of all random draws
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -211,15 +212,16 @@ how["network"] = (
     "The fine-tuned network found" if segmenter.network else "The network found"
 )
 opinion = (
-    f"In {len(compared):,} field(s), the network finds {agreed['tp'] + agreed['fn']:,.0f} whole cells and "
-    f"the watershed {agreed['tp'] + agreed['fp']:,.0f}. They agree on {agreed['tp']:,.0f} (F1 {agreed['f1']:.2f})."
+    f"In {report.plural(len(compared), 'field')}, the network and the watershed agree with an F1 of "
+    f"{agreed['f1']:.2f}."
 )
 if np.isnan(agreed["f1"]):
     opinion = "Neither method finds a whole cell in the fields that both segmented."
 elif agreed["f1"] < 0.5:
     opinion = report.flag(
         f"The two methods disagree widely. {opinion} Look at the overlays and check the pixel size. "
-        "If the network is at fault, correct a few masks and run train_segmenter."
+        "If the network is at fault, correct a few masks and run train_segmenter.",
+        serious=True,
     )
 
 
@@ -234,8 +236,22 @@ def views(field):
 step.report(
     "both_methods",
     report.answer(
-        f"{how[method]} {len(cells):,} cells in {len(fields):,} field(s), of which "
+        f"{how[method]} {len(cells):,} cells in {report.plural(len(fields), 'field')}, of which "
         f"{(cells['excluded'] == '').sum():,} are whole and can be measured."
+    ),
+    report.methods(
+        f"Cells in {report.plural(len(fields), 'phase-contrast image')} were outlined "
+        + {
+            "masks": "with masks that were supplied.",
+            "watershed": "by edge detection and a marker-based watershed, after Mota et al. (2021).",
+            "network": f"by cellnb's {'fine-tuned ' if segmenter.network else ''}U-Net, which "
+            "predicts each pixel's direction to its cell's centre.",
+        }[method],
+        f"Of {len(cells):,} cells, {(cells['excluded'] == '').sum():,} were kept; the reasons for "
+        f"exclusion were: {report.left_out(cells)}.",
+        f"The outlines of {report.plural(corrected, 'image')} were corrected by hand."
+        if (corrected := sum(field.mask.corrected for field in masked))
+        else None,
     ),
     opinion,
     report.figure(
@@ -324,11 +340,11 @@ if with_truth:
         ),
         report.table(
             pooled[list(strict)].rename(columns=strict),
-            "All cells pooled, matched one to one.",
+            "All cells pooled, matched one to one. True cells within 2 px of the frame do not count.",
         ),
         report.table(
             pooled[list(lenient)].rename(columns=lenient),
-            "All cells pooled, by the paper's count.",
+            "All cells pooled, by the looser count of Mota et al.",
         ),
     )
 
@@ -369,7 +385,7 @@ def in_words(tests, **sides):
 
 if with_truth:
     with plot.style():
-        figure, axes = plot.panels(len(MEASURES), height=2.6)
+        figure, axes = plot.panels(len(MEASURES), height=2.2)
         for ax, (measure, title) in zip(axes, MEASURES.items(), strict=True):
             by_image = scores.pivot(index="method", columns="image", values=measure)
             ax.plot(by_image.iloc[:, :200], "o-", color="grey", linewidth=0.5, markersize=3)
@@ -380,7 +396,11 @@ if with_truth:
     )
     step.report(
         "paired",
-        report.figure(figure, "Each grey line is an image, and the black one the mean."),
+        report.figure(
+            figure,
+            "Each grey line is an image, and the black one the mean.",
+            scores[["image", "method", *MEASURES]],
+        ),
         report.table(spreads.rename(columns=MEASURES), "Mean ± SD over images."),
         report.table(readable(paired_tests), "Paired t tests over images."),
         report.answer(

@@ -18,7 +18,8 @@
 #
 # > **In short**
 # >
-# > - Shape metrics overlap in what they say, and three are few enough to picture and to explain.
+# > - Shape metrics overlap in what they say. Chen et al. (2016), "the paper" below, keep three, which
+# >   are few enough to picture and to explain.
 # > - A filter keeps the metrics that differ at all; then every triple of them is tried.
 # > - The winner is the most accurate triple whose boundary holds still when cells are redrawn.
 # > - "Too few metrics pass" and "no stable triple" are results too.
@@ -41,7 +42,7 @@ condition_column = "as before"  # Column that names each cell's condition. None:
 replicate_column = "as before"  # Column that names the well, donor or mouse. None: one that is plainly named so. With nothing before: None
 paired = None  # Whether each replicate is in every condition. None: if it is a donor or batch that is
 features = []  # Columns to compare. Empty: all that measure the cells
-control = None  # Compare each condition with this one. None: all pairs
+control = "as before"  # Compare each condition with this one. None: all pairs. With nothing before: None
 factors = []  # Columns or folder levels that were varied on purpose. Empty: those plainly named so
 condition_order = "as before"  # Order of the conditions, or of a factor's levels. With nothing before: []
 pool_by = []  # Factors whose levels are compared too, such as substrate
@@ -59,6 +60,9 @@ filter_p = 0.01  # A metric enters the search below this p-value
 max_theta_deg = 8.1  # A stable boundary wobbles less than this (°)
 max_metrics = 30  # A wider table is narrowed to this many metrics for the search
 largest_supercell = 15  # Supercell sizes from 1 to this are scanned
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -101,19 +105,19 @@ def find_pairs(cells, is_example):
 
 experiment, pairs = find_pairs(step.input.cells(), step.simulated)
 step.report("design", report.design(experiment, pairs))
+palette = step.palette.of_groups(experiment, pairs)
+shown = supercell.by_difference(pairs)[:6]
 
-# %% [markdown]
-# Look before testing. These are three metrics that differ strongly, in the pair that differs
+# %% [markdown] tags=["lesson"]
+# Look before testing. These are the first three metrics, in the pair whose cells differ
 # most. If the clouds overlap, no single cell can be assigned with confidence, and that is the
-# problem that Chen et al. (2016) set out to solve.
+# problem that the paper set out to solve.
 
-# %% tags=["hide-input"] jupyter={"source_hidden": true}
-shown = supercell.by_difference(pairs)[:8]
+# %% tags=["lesson", "hide-input"] jupyter={"source_hidden": true}
 report.figure(
-    plot.superplot(shown[0], plot.group_colours(experiment, pairs), experiment.unit),
-    "Small dots are cells. Outlined marks are the means of replicates (round) or images (square).",
+    plot.superplot(experiment, shown[0].only(experiment.metrics[:3]), palette)[0],
+    "Small dots are cells. Large dots are the means of replicates or, with none, of images.",
 )
-
 
 # %% [markdown]
 # ## Filter, then search
@@ -211,11 +215,12 @@ p_values = pd.DataFrame({pair.title: found_for[pair.title].p_values for pair in 
 p_values = p_values.loc[p_values.min(axis=1).sort_values().index[:30]]
 with plot.style():
     figure, (ax,) = plot.panels(
-        height=1.6 + 0.2 * len(p_values), width=min(8, 4 + 0.9 * len(shown))
+        height=1.4 + 0.15 * len(p_values),
+        width=plot.WIDTH if len(shown) > 2 else plot.COLUMN,
     )
     sns.heatmap(
         -np.log10(p_values.clip(lower=1e-10)),
-        cmap=sns.light_palette("#3f8fc5", as_cmap=True),
+        cmap=sns.light_palette("#44AA99", as_cmap=True),
         vmin=0,
         vmax=10,
         annot=[
@@ -226,17 +231,18 @@ with plot.style():
         annot_kws={"color": "black"},
         linewidths=1,
         ax=ax,
-        xticklabels=[title.replace(" against ", " /\n") for title in p_values],
-        yticklabels=[plot.label(name, width=60) for name in p_values.index],
+        xticklabels=[palette.label(title, 18) for title in p_values],
+        yticklabels=[plot.label(name, width=40) for name in p_values.index],
         cbar_kws={"label": "−log₁₀ p, cell by cell", "shrink": 0.5},
     )
-    ax.tick_params("x", labelsize=7.5, labelrotation=90 if len(shown) > 2 else 0)
+    ax.tick_params("x", labelsize=7, labelrotation=0 if len(shown) == 1 else 90)
 step.report(
     "filter",
     report.figure(
         figure,
         "The filter. A dot marks a metric that passes. These p-values treat cells as independent: "
         "they shortlist metrics, and are no evidence that conditions differ.",
+        tested.merge(pd.DataFrame(pair.names for pair in shown)),
     ),
 )
 
@@ -265,7 +271,9 @@ if plain and len(groups) > 2:
     }
     step.report(
         "tukey",
-        report.table(pd.DataFrame(counts).dropna().astype(int), "Metrics that pass."),
+        report.table(
+            pd.DataFrame(counts).reindex(plain).dropna().astype(int), "Metrics that pass."
+        ),
     )
 
 # %% [markdown]
@@ -273,47 +281,46 @@ if plain and len(groups) > 2:
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 with plot.style():
-    figure, axes = plot.panels(len(shown), columns=3, height=2.4)
+    figure, axes = plot.panels(len(shown), columns=3, height=2.2)
     for ax, pair in zip(axes, shown, strict=True):
         found, where = (
             found_for[pair.title],
             {"x": "theta_deg", "y": "training_accuracy", "ax": ax},
         )
-        ax.set_title(plot.label(pair.title, width=30), size=8.5)
+        ax.set_title(palette.label(pair.title, 30))
         if found.triples.empty:
             ax.text(0.5, 0.5, "too few\nmetrics pass", ha="center", transform=ax.transAxes)
             ax.set_axis_off()
             continue
-        sns.scatterplot(found.triples.head(5000), s=6, linewidth=0, **where)
+        sns.scatterplot(found.triples.head(5000), s=4, linewidth=0, **where)
         sns.scatterplot(
             found.winner.head(1), s=160, marker="*", color="C1", edgecolor="black", **where
         )
         ax.axvline(max_theta_deg, color="black", linestyle=":", linewidth=1)
-        ax.set(xlabel="wobble θ′ (°)", ylabel="", xlim=(0, None))
+        ax.set(xlabel="wobble (°)", ylabel="training accuracy", xlim=(0, None))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.supylabel("training accuracy", size=9)
-
-
-def in_words(title, found):
-    passing = f"{len(found.passing)} metrics pass the filter"
-    if len(found.winner):
-        return f"{title}. The winner is {', '.join(found.winner['metrics'].iloc[0])} ({passing})."
-    return f"{title}. {found.outcome.capitalize()} ({passing})."
-
-
-outcomes = ", ".join(
-    f"{count} {name}" for name, count in selection["outcome"].value_counts().items()
+drawn = stats.stacked(shown, (found_for[pair.title].triples.head(5000) for pair in shown))
+winners = pd.DataFrame(
+    {
+        "comparison": title,
+        "metrics that pass": len(found.passing),
+        "winner": ", ".join(found.winner["metrics"].iloc[0])
+        if len(found.winner)
+        else found.outcome.capitalize(),
+    }
+    for title, found in found_for.items()
 )
 step.report(
     "triples",
     report.figure(
         figure,
-        "Each dot is a triple. Those left of the dotted line are stable, and the star wins.",
+        "Each dot is a triple. Those left of the dotted line have a small wobble, and so are "
+        "stable. The star wins.",
+        drawn.filter(
+            ["condition_a", "condition_b", "metrics", "training_accuracy", "theta_deg"]
+        ),
     ),
-    [in_words(*each) for each in list(found_for.items())[:12]],
-    f"Over all {len(pairs)} comparisons: {outcomes}. See selection.csv."
-    if len(pairs) > 12
-    else None,
+    report.table(winners, "Each pair's triple. selection.csv has all.", max_rows=12),
 )
 
 # %% [markdown]
@@ -336,39 +343,31 @@ scans = step.map(
 step.save("by_supercell_size.csv", pd.concat(list(scans)))
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-for number, (pair, curves) in enumerate(zip(scanned, scans, strict=True), start=1):
-    if curves.empty:
-        step.report(
-            f"supercell_size_{number}", f"{pair.title}: there is no triple to follow."
-        )
-        continue
+curves, pair = scans[0], report.quoted(scanned[0].names)
+picture = f"{pair}: there is no triple to follow."
+if len(curves):
     with plot.style():
-        figure, axes = plot.panels(2, height=2.8 + 0.17 * curves["metrics"].nunique())
-        titles = {"training_accuracy": "training accuracy", "theta_deg": "wobble θ′ (°)"}
+        figure, axes = plot.panels(2, height=2.4 + 0.15 * curves["metrics"].nunique())
+        titles = {"training_accuracy": "training accuracy", "theta_deg": "wobble (°)"}
         for ax, (column, title) in zip(axes, titles.items(), strict=True):
             where = {"x": "supercell_size", "y": column, "ax": ax}
             sns.lineplot(
                 curves, hue="metrics", errorbar=None, legend=ax is axes[0], **where
             )
-            sns.scatterplot(
-                curves[curves["chosen"]],
-                color="none",
-                edgecolor="black",
-                s=50,
-                zorder=3,
-                **where,
-            )
+            wins = curves[curves["chosen"]]
+            sns.scatterplot(wins, color="none", edgecolor="black", s=40, zorder=3, **where)
             ax.set(xlabel="cells per supercell", ylabel=title)
             ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes[0].yaxis.set_major_formatter(PercentFormatter(1))
         axes[1].axhline(max_theta_deg, color="grey", linestyle=":")
         axes[0].get_legend().remove()
-        figure.legend(loc="outside lower center", fontsize=8)
+        figure.legend(loc="outside lower center", fontsize=7)
     caption = (
-        f"{pair.title}: {curves.loc[curves['chosen'], 'metrics'].nunique()} different triple(s) win "
-        "over these sizes. A ring marks a win, and the dotted line is the limit of stability."
+        f"{pair}: these sizes have {report.plural(wins['metrics'].nunique(), 'winner')}. A ring "
+        "marks a win, and the dotted line is the limit of stability."
     )
-    step.report(f"supercell_size_{number}", report.figure(figure, caption))
+    picture = report.figure(figure, caption, curves)
+step.report("supercell_size_1", picture)
 
 # %% [markdown]
 # ## On your own data

@@ -56,6 +56,9 @@ file_pattern = "as before"  # What the parts of a name are, as {well}_s{site}_w{
 exclude = "as before"  # Images to leave out, and cells as image:label. With nothing before: []
 exclude_path = "as before"  # Table of what to leave out, with the columns image and, for single cells, label. With nothing before: None
 alpha = "as before"  # Conditions are called different below this adjusted p. With nothing before: 0.05
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -102,7 +105,7 @@ step.save("cell_modes.csv", cells)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 with plot.style():
-    figure, (ax,) = plot.panels(height=0.4 + 0.62 * len(names))
+    figure, (ax,) = plot.panels(height=0.2 + 0.32 * len(names))
     for row, (cluster, name) in enumerate(names.items()):
         members = np.flatnonzero(nearest == cluster)
         members = members[np.argsort(distances[members, cluster])]
@@ -120,7 +123,7 @@ with plot.style():
             ha="right",
             va="center",
         )
-    ax.set(aspect="equal", xlim=(-6, 32))
+    ax.set(aspect="equal", xlim=(-7.5, 32))
     ax.set_axis_off()
 step.report(
     "modes",
@@ -128,6 +131,8 @@ step.report(
         figure,
         f"The {len(names)} modes of {len(cells):,} cells, and their shares. The mean form is dark. "
         "Beside it are cells of that mode, from the most typical outwards, all scaled to one size.",
+        cells["mode"].value_counts(normalize=True).reset_index(name="share"),
+        on_top=True,
     ),
 )
 
@@ -163,29 +168,38 @@ else:
 step.save("shares.csv", shares)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-conditions = shares["condition"].unique()[:8]
+palette = step.palette.of(shares["condition"]) if pairs else step.palette.of_table(shares)
+conditions = list(palette)[:8]
 long = shares[shares["condition"].isin(conditions)].melt(
     "condition", modes, var_name="mode", value_name="share"
 )
 look = {"x": "mode", "y": "share", "hue": "condition", "hue_order": conditions}
 with plot.style():
-    figure, (ax,) = plot.panels(height=3.2)
-    colours = plot.colours_for(shares["condition"])
+    figure, (ax,) = plot.panels(
+        height=2.8, width=plot.WIDTH if len(conditions) > 2 else plot.COLUMN
+    )
     sns.barplot(
-        long, errorbar=None, alpha=0.4, saturation=1, palette=colours, ax=ax, **look
+        long,
+        errorbar=None,
+        legend=False,
+        alpha=0.4,
+        saturation=1,
+        palette=palette,
+        ax=ax,
+        **look,
     )
     sns.stripplot(
-        long, dodge=True, jitter=False, size=4, legend=False, palette=colours, ax=ax, **look
+        long, dodge=True, jitter=False, size=4, legend=False, palette=palette, ax=ax, **look
     )
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.set(xlabel="", ylabel="share of the cells")
-    ax.legend(
-        ax.containers, map(plot.label, conditions), loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    plot.class_legend(figure, {palette.name(name): palette[name] for name in conditions})
 step.report(
     "shares",
     report.figure(
-        figure, "Bars are conditions, and dots are their replicates, if any are named."
+        figure,
+        "Bars are conditions, and dots are their replicates, if any are named.",
+        long,
     ),
 )
 
@@ -227,22 +241,31 @@ step.save("modes.csv", changes)
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 changed = changes[changes["different"].fillna(False).astype(bool)].sort_values("p_adjusted")
 said = [
-    f"{row.mode.capitalize()} is {row.share_a:.0%} of {row.condition_a} and {row.share_b:.0%} of "
-    f"{row.condition_b} (adjusted p = {row.p_adjusted:.2g})."
+    f"- {row.mode.capitalize()} is {row.share_a:.0%} of '{row.condition_a}' and {row.share_b:.0%} of "
+    f"'{row.condition_b}' (adjusted p = {row.p_adjusted:.2g})."
     for row in changed.head(4).itertuples()
 ]
 if said:
-    answer = " ".join([f"{len(changed)} share(s) of a shape mode differ.", *said])
+    answer = f"The share of a shape mode differs in {report.plural(len(changed), 'case')}."
 elif changes["p_adjusted"].notna().any():
     answer = "No shape mode's share is shown to differ. That is inconclusive, not proof of no change."
 else:
     answer = (
-        f"The cells were sorted into {len(modes)} shape modes. Testing their shares takes two "
-        "conditions with two or more replicates each."
+        f"The commonest of {len(modes)} shape modes holds {members[modes[0]].mean():.0%} of the "
+        "cells. Testing their shares takes two conditions with two or more replicates each."
     )
 step.report(
     "changes",
-    report.answer(answer),
+    report.answer(answer, *said),
+    report.methods(
+        f"The outlines of {len(cells):,} cells were resampled to 64 points, registered, reduced to "
+        f"the principal components that hold 95% of their variance, and clustered by k-means into "
+        f"{n_modes} shape modes, after Phillip et al. (2021; doi:10.1038/s41596-020-00432-x).",
+        "Shares were compared by moderated t tests on the replicates, adjusted over modes (Holm) "
+        "and pairs (Bonferroni)."
+        if changes["p_adjusted"].notna().any()
+        else None,
+    ),
     report.table(
         changes.sort_values(["p_adjusted", "p_within_sample"]).dropna(axis=1, how="all"),
         "Each mode's share in each pair of conditions, the best supported changes first.",

@@ -18,7 +18,8 @@
 #
 # > **In short**
 # >
-# > - Training on some cells and testing on the rest shows how many make the boundary hold still.
+# > - Chen et al. (2016) train on some cells and test on the rest, to see how many make the boundary
+# >   hold still.
 # > - Larger supercells buy accuracy; more training cells buy stability.
 # > - That answer is for more cells from the *same* wells. A new well brings an offset of its own.
 # > - Once wells differ, more wells help and more cells do not.
@@ -65,9 +66,12 @@ subsampling_repeats = 200  # Random splits into training and test cells
 alpha = "as before"  # Conditions are called different below this adjusted p. With nothing before: 0.05
 target_accuracy = 0.95  # Accuracy to plan the next experiment for
 target_power = "as before"  # Power to plan the next experiment for. With nothing before: 0.8
-planned_effect_sd = None  # Effect to plan for. None: the one seen here (single-cell SDs)
+planned_effect_sd = None  # Effect to plan for. None: the one seen here (SDs between cells)
 planned_metric = None  # Metric to plan for. None: the one that changes most here, or else the first
 planned_ratio = None  # Change to plan for, as a ratio: 1.2 is a fifth larger. None: see planned_effect_sd
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -119,15 +123,19 @@ step.save("map.csv", stats.stacked(pairs, grids.values()))
 # With few training cells, the boundary depends on which ones were drawn.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-shown = [pair.title for pair in supercell.by_difference(pairs)[:9]]
-first = shown[0]
+ranked = report.ranked(pairs, comparisons)[:3]
+shown, named = [pair.title for pair in ranked], report.quoted(ranked[0].names)
+first, palette = shown[0], step.palette.of_groups(experiment, pairs)
+
+
+curves = grids[first].query("supercell_size in (1, 2, 3, 5, 10, 15)")
 
 
 def by_training_cells(column, title):
-    grid = grids[first].query("supercell_size in (1, 2, 3, 5, 10, 15)")
-    figure, (ax,) = plot.panels(height=3.1, width=6.5)
+    figure, (ax,) = plot.panels(height=2.3)
     sns.lineplot(
-        grid,
+        curves,
+        estimator=None,
         x="training_cells",
         y=column,
         hue="supercell_size",
@@ -137,19 +145,21 @@ def by_training_cells(column, title):
     )
     sns.move_legend(ax, "upper left", bbox_to_anchor=(1, 1), title="cells per\nsupercell")
     ax.set(xlabel="training cells per class", ylabel=title, ylim=(0, None))
-    if grid["training_cells"].max() > 300:
+    if curves["training_cells"].max() > 300:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
     return figure, ax
 
 
 with plot.style():
-    figure, ax = by_training_cells("theta_deg", "wobble θ′ (°)")
-    ax.axhline(max_theta_deg, color="C5", linestyle=":")
+    figure, ax = by_training_cells("theta_deg", "wobble (°)")
+    ax.axhline(max_theta_deg, color="C1", linestyle=":")
 step.report(
     "stability",
-    report.heading("The paper's subsampling"),
-    report.figure(figure, f"{first}: the boundary is stable below the dotted line."),
+    report.heading("The subsampling of Chen et al. (2016)"),
+    report.figure(
+        figure, f"{named}: the boundary is stable below the dotted line.", curves
+    ),
 )
 
 # %% [markdown]
@@ -172,7 +182,7 @@ step.save("least_cells.csv", least)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 with plot.style():
-    figure, axes = plot.panels(len(shown), columns=3, height=2.7)
+    figure, axes = plot.panels(len(shown), height=2.5)
     for ax, title in zip(axes, shown, strict=True):
         grid = grids[title].pivot(index="supercell_size", columns="training_cells")
         sizes, row = list(grid["accuracy"]), least.loc[title]
@@ -192,9 +202,8 @@ with plot.style():
         ticks = range(0, len(sizes), len(sizes) // 6 + 1)
         ax.set_xticks(ticks, [sizes[k] for k in ticks])
         ax.yaxis.get_major_locator().set_params(integer=True)
-        ax.set_title(plot.label(title, width=30), size=8.5)
-    figure.supxlabel("training cells per class", size=9)
-    figure.supylabel("cells per supercell", size=9)
+        ax.set(title=palette.label(title, 30), xlabel="training cells per class")
+        ax.set_ylabel("cells per supercell")
     figure.colorbar(
         image,
         ax=axes,
@@ -237,12 +246,13 @@ step.report(
     report.figure(
         figure,
         f"Darkened means unstable. A star marks the least design that is {target_accuracy:.0%} accurate.",
+        stats.stacked(ranked, map(grids.get, shown)),
     ),
     report.table(
         pd.DataFrame(lower_half).rename_axis("comparison"),
-        "The rest of the paper's Table 1. These figures hold for more cells from the same wells.",
+        "The rest of their Table 1. These figures hold for more cells from the same wells.",
     ),
-    f"{first}. By the paper's subsampling, {enough} a stable classifier that is "
+    f"{named}. By this subsampling, {enough} a stable classifier that is "
     f"{target_accuracy:.0%} accurate within these same wells.",
 )
 
@@ -261,8 +271,8 @@ with plot.style():
     ):  # or the single cells would flatten the other curves
         ax.set(ylim=(1, None), yscale="log")
         ax.yaxis.set_major_formatter("{x:g}")
-caption = f"{first}: support vectors among the single cells, or among {2 * supercells} supercells."
-step.report("support_vectors", report.figure(figure, caption))
+caption = f"{named}: support vectors among the single cells, or among {2 * supercells} supercells."
+step.report("support_vectors", report.figure(figure, caption, curves))
 
 
 # %% [markdown]
@@ -272,19 +282,19 @@ step.report("support_vectors", report.figure(figure, caption))
 # all of them. A new well is harder. Measure along the classifier's normal, in SDs of single
 # cells: held-out replicates lie a distance $\mu$ from the boundary, and differ from each other
 # by $\sigma$. The mean of $n$ cells from one new replicate is then called right with
-# probability
+# the probability below, where $\Phi$ is the normal distribution function.
 #
-# $$\Phi\!\left(\frac{\mu}{\sqrt{\sigma^2 + 1/n}}\right).$$
+# $$\Phi\!\left(\frac{\mu}{\sqrt{\sigma^2 + 1/n}}\right)$$
 #
 # This never passes $\Phi(\mu/\sigma)$, however large $n$ is.
-#
+
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 margins = classifiers[first].margins
 chances = pd.DataFrame(
     {"cells": n, "chance": margins.accuracy(n)} for n in np.geomspace(1, 500, 60)
 )
 with plot.style():
-    figure, (ax,) = plot.panels(height=2.8, width=5)
+    figure, (ax,) = plot.panels(height=2.2)
     sns.lineplot(chances, x="cells", y="chance", ax=ax)
     ax.axhline(target_accuracy, color="grey", linestyle=":")
     ax.set(
@@ -304,7 +314,9 @@ step.report(
     "new_sample",
     report.heading("Classifying one new sample"),
     report.figure(
-        figure, f"{first}. If the saved classifier is applied to one new sample, {enough}."
+        figure,
+        f"{named}. If the saved classifier is applied to one new sample, {enough}.",
+        chances,
     ),
 )
 
@@ -360,7 +372,7 @@ power = power.astype({"cells_per_replicate": str}).rename(
     columns={"cells_per_replicate": "cells per replicate"}
 )
 with plot.style():
-    figure, (ax,) = plot.panels(height=3.3, width=6)
+    figure, (ax,) = plot.panels(height=2.8)
     sns.lineplot(
         power,
         x="replicates",
@@ -402,7 +414,13 @@ step.report(
     ),
     report.figure(
         figure,
-        f"{pairs[deciding].title}. A star marks the advised design, and the dotted line the target.",
+        f"{report.quoted(pairs[deciding].names)}. A star marks the advised design, and the dotted "
+        "line the target.",
+        power,
+    ),
+    report.methods(
+        "Sample sizes were planned by running the same test on experiments simulated with this "
+        f"study's correlations and spread between replicates, for {target_power:.0%} power."
     ),
 )
 

@@ -19,7 +19,7 @@
 # > **In short**
 # >
 # > - A plane through three metrics separates supercells, and its normal says which metric matters.
-# > - The paper's training accuracy describes the cells that you imaged. It is not evidence.
+# > - The training accuracy of Chen et al. (2016), "the paper" below, describes the cells that you imaged. It is not evidence.
 # > - The verdict comes from replicates: wells, donors or animals.
 # > - The accuracy to quote is the one on held-out replicates.
 
@@ -29,7 +29,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from cellnb import plot, report, stats, supercell
 from cellnb.run import Step
@@ -62,6 +62,9 @@ max_theta_deg = "as before"  # A stable boundary wobbles less than this (°). Wi
 max_metrics = "as before"  # A wider table is narrowed to this many metrics for the search. With nothing before: 30
 alpha = 0.05  # Conditions are called different below this adjusted p
 target_power = 0.8  # Power to plan the next experiment for
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_colours = "as before"  # Colours of conditions or classes, as {wt: grey, ko: crimson}. With nothing before: {}
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -84,8 +87,7 @@ experiment, pairs = find_pairs(measured, step.simulated)
 step.report(
     "design", report.design(experiment, pairs, in_full=not step.earlier("select_features"))
 )
-shown = supercell.by_difference(pairs)[:9]
-colours = plot.group_colours(experiment, pairs)
+palette = step.palette.of_groups(experiment, pairs)
 
 # %% [markdown] tags=["lesson"]
 # ## One fit that you can see
@@ -101,22 +103,22 @@ colours = plot.group_colours(experiment, pairs)
 from sklearn.svm import SVC
 
 rng = np.random.default_rng(0)
-side = np.repeat([1, -1], 120)
+truth = np.repeat([1, -1], 120)
 fits = {}
 for size in (1, 5):
-    points = rng.normal(size=(240, size, 2)).mean(axis=1) + np.outer(side, [0.55, 0.35])
-    fits[size] = points, SVC(kernel="linear").fit(points, side)
+    made_up = rng.normal(size=(240, size, 2)).mean(axis=1) + np.outer(truth, [0.55, 0.35])
+    fits[size] = made_up, SVC(kernel="linear").fit(made_up, truth)
 
 # %% tags=["lesson", "hide-input"] jupyter={"source_hidden": true}
 from sklearn.inspection import DecisionBoundaryDisplay
 
 with plot.style():
-    lesson, its_axes = plot.panels(2, height=3.7)
-    for panel, (size, (points, svc)) in zip(its_axes, fits.items(), strict=True):
+    lesson, its_axes = plot.panels(2, height=3.3)
+    for panel, (size, (made_up, svc)) in zip(its_axes, fits.items(), strict=True):
         sns.scatterplot(
-            x=points[:, 0],
-            y=points[:, 1],
-            hue=side,
+            x=made_up[:, 0],
+            y=made_up[:, 1],
+            hue=truth,
             palette=["C0", "C1"],
             s=14,
             legend=False,
@@ -141,7 +143,7 @@ with plot.style():
             ylabel="second metric",
             ax=panel,
         )
-        panel.set_title(f"supercell size {size}: {svc.score(points, side):.0%} right")
+        panel.set_title(f"supercell size {size}: {svc.score(made_up, truth):.0%} right")
 report.figure(
     lesson,
     "One SVM on simulated single cells and one on supercells. The dashed lines are the margins, "
@@ -186,7 +188,7 @@ report.table(
 )
 
 # %% [markdown]
-# The table for all pairs follows Table 1 of Chen et al. (2016).
+# The table for all pairs follows the paper's Table 1.
 
 # %%
 results = list(step.map(compare_pair, pairs, choices, tests=tests))
@@ -198,14 +200,19 @@ classifiers = supercell.make_classifiers(
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 result_of = dict(zip(comparisons.index, results, strict=True))
+ranked = report.ranked(pairs, comparisons)  # the order of every sentence and figure
+first, titles = ranked[0], [pair.title for pair in ranked]
+effects = [result_of[title].effects for title in titles]
 wobbles = {title: result.boundary["theta_deg"] for title, result in result_of.items()}
+figure, drawn = plot.boundaries(ranked[:3], classifiers, wobbles, palette)
 step.report(
     "boundaries",
-    report.paper_table(comparisons),
+    report.paper_table(comparisons.loc[titles]),
     report.figure(
-        plot.boundaries(shown, classifiers, wobbles, colours),
-        "Each boundary seen edge-on, with its wobble dashed. Pale dots are cells and solid dots are "
+        figure,
+        "The boundary seen edge-on, with its wobble dashed. Pale dots are cells and solid dots are "
         "supercells. Where no triple is stable, the most accurate unfiltered one is drawn.",
+        drawn,
     ),
 )
 
@@ -216,7 +223,8 @@ step.report(
 # ## What the difference looks like
 #
 # *Canonical cells* are those that every one of the fitted planes puts on their own side and
-# outside the margin. They are the clear cases, so they exaggerate the typical difference.
+# outside the margin. They are extreme cells, and exaggerate the difference. The summary at the end
+# of this chapter shows typical ones, which lie nearest to their group's median.
 
 # %%
 canonical = pd.concat(
@@ -231,29 +239,47 @@ listed = (
 step.save("canonical_cells.csv", listed[["comparison", "side", *experiment.cells]])
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-firsts = (
-    listed[listed["comparison"].isin([pair.title for pair in shown[:3]])]
-    .groupby(["comparison", "side"])
-    .head(8)
+groups = plot.main_groups(pairs, ranked)
+metrics = [name for name in plot.main_metrics(effects[:4], 30) if name in first.metrics][:3]
+alike_in = [name for name in {"area", "aspect_ratio", *metrics} if name in first.metrics]
+typical = {
+    name: plot.typical(
+        pd.DataFrame(side.values, side.rows, first.metrics)[sorted(alike_in)]
+    )
+    for name, (_, side) in groups.items()
+}
+own = canonical[canonical["comparison"] == first.title]
+extreme = {side.name: own.loc[own["side"] == side.name, "row"] for side in first.sides}
+counts = report.listed(
+    [
+        f"{len(extreme[side.name]):,} of {len(side.rows):,} in '{side.name}'"
+        for side in first.sides
+    ]
 )
-outlines = step.input.outlines_of(experiment.cells.loc[firsts["row"].unique()])
-for number, pair in enumerate(shown[:3], start=1):
-    sides, own = pair.sides, canonical[canonical["comparison"] == pair.title]
-    rows = {group.name: own.loc[own["side"] == group.name, "row"] for group in sides}
-    drawn = {
-        name: [outlines[row] for row in each.head(8) if row in outlines]
-        for name, each in rows.items()
+wanted = {row for rows in [*typical.values(), *extreme.values()] for row in list(rows)[:5]}
+outlines = step.input.outlines_of(experiment.cells.loc[sorted(wanted)])
+
+
+def with_outlines(rows_of):
+    """Return the outlines of each group's first cells, and a table that names those cells."""
+    rows = {
+        name: [r for r in list(own)[:5] if r in outlines] for name, own in rows_of.items()
     }
-    counts = " and ".join(
-        f"{len(rows[group.name]):,} of {len(group.rows):,}" for group in sides
+    drawn = {name: list(map(outlines.get, own)) for name, own in rows.items() if own}
+    return drawn, experiment.cells.loc[[row for own in rows.values() for row in own]]
+
+
+(typical, typical_cells), (extreme, extreme_cells) = map(with_outlines, (typical, extreme))
+picture = None
+if extreme:
+    with plot.style():
+        figure, (ax,) = plot.panels(height=2.3)
+        plot.silhouettes(ax, extreme, palette, experiment.unit)
+    caption = (
+        f"Extreme cells, which exaggerate the difference. The canonical cells are {counts}."
     )
-    caption = f"{pair.title}: {counts} cells are canonical. The most typical are drawn."
-    step.report(
-        f"canonical_{number}",
-        report.figure(plot.silhouettes(drawn, colours, experiment.unit), caption)
-        if any(drawn.values())
-        else None,
-    )
+    picture = report.figure(figure, caption, extreme_cells)
+step.report("canonical_1", picture)
 
 # %% [markdown]
 # ## Where it fails: training accuracy is not evidence
@@ -264,67 +290,35 @@ for number, pair in enumerate(shown[:3], start=1):
 # that matters is whether the replicates differ, so look at their means.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-step.report("evidence", report.heading("The evidence"))
 marks = {
-    "replicate": " Large dots are the replicates' means.",
-    "image": " Squares are the images' means.",
-}
-for number, pair in enumerate(shown[:3], start=1):
-    step.report(
-        f"superplot_{number}",
-        report.figure(
-            plot.superplot(
-                pair.only(classifiers[pair.title].metrics), colours, experiment.unit
-            ),
-            f"{pair.title}, in its classifier's metrics. Small dots are cells.{marks.get(pair.level, '')}",
-            on_top=number == 1 and len(pairs) <= 3,
-        ),
-    )
+    "replicate": "Small dots are cells, large dots the means of replicates, and bars their mean.",
+    "image": "Small dots are cells, large dots the means of images, and bars their mean.",
+    "cell": "Dots are cells, and bars their mean.",
+}[first.level]
+figure, drawn = plot.superplot(
+    experiment, first.only(classifiers[first.title].metrics), palette
+)
+step.report(
+    "superplot_1",
+    report.heading("The evidence"),
+    report.figure(
+        figure, f"{report.quoted(first.names)}, in its classifier's metrics. {marks}", drawn
+    ),
+)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-effects = {
-    pair.title: result_of[pair.title].effects.set_index("metric") for pair in shown[:3]
-}
-every = pd.concat(effects.values())
-order = every["effect_sd"].abs().groupby("metric").max().nlargest(30).index
-as_ratios = every.loc[order, "ratio"].notna().all()
-middle, low, high = (
-    ("ratio", "ratio_low", "ratio_high")
-    if as_ratios
-    else ("effect_sd", "effect_low", "effect_high")
-)
+largest = effects[0].loc[effects[0]["effect_sd"].abs().nlargest(30).index, "metric"]
+drawn, no_effect = plot.effect_rows([first], effects[:1], list(largest), palette, alpha)
 with plot.style():
-    figure, axes = plot.panels(len(effects), height=1.2 + 0.19 * len(order))
-    for ax, (title, sizes) in zip(axes, effects.items(), strict=True):
-        sizes, places = sizes.reindex(order), np.arange(len(order))
-        supported = sizes["p_adjusted"].fillna(sizes["p_within_sample"]) < alpha
-        tints = np.where(supported, "C0", "grey").tolist()
-        ax.hlines(places, sizes[low], sizes[high], colors=tints)
-        ax.scatter(sizes[middle], places, s=16, c=tints, zorder=3)
-        ax.axvline(1 if as_ratios else 0, color="black", linewidth=0.8)
-        ax.set_yticks(
-            places, [plot.label(name, width=60) if ax is axes[0] else "" for name in order]
-        )
-        ax.set(title=plot.label(title), ylim=(len(order) - 0.3, -0.7))
-        if as_ratios:
-            ax.set_xscale("log", base=2)
-            ax.set_xlim(
-                max(ax.get_xlim()[0], sizes[middle].min() / 8),
-                min(ax.get_xlim()[1], sizes[middle].max() * 8),
-            )
-            if ax.get_xlim()[1] < 4 * ax.get_xlim()[0]:
-                ax.xaxis.set_major_locator(MaxNLocator(4))
-            ax.xaxis.set_major_formatter("{x:.3g}")
-    figure.supxlabel(
-        f"{'first over second' if as_ratios else 'first less second, in SDs of single cells'} (95% interval)",
-        size=9,
-    )
+    figure, (ax,) = plot.panels(height=0.8 + 0.14 * len(drawn))
+    plot.forest(ax, drawn, palette, no_effect)
 step.report(
     "effects",
     report.figure(
         figure,
-        "How much each metric differs. The intervals come from the units of evidence, one metric at a time. "
-        "Blue marks a change that holds after adjusting for the number of metrics.",
+        "How much each metric differs. A filled dot is a change that holds after adjusting for the "
+        "number of metrics. The intervals are for one metric at a time.",
+        drawn,
     ),
 )
 
@@ -338,67 +332,48 @@ step.report(
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 held = pd.concat(
-    result_of[pair.title].held_out.assign(title=pair.title, y=y)
-    for y, pair in enumerate(shown)
+    result_of[title].held_out.assign(comparison=title, y=y)
+    for y, title in enumerate(titles[:9])
 )
-overall = comparisons.loc[[pair.title for pair in shown]].assign(y=range(len(shown)))
+overall = comparisons.loc[titles[:9]].filter(
+    regex="^condition_|^held_out|^training_accuracy$"
+)
+y = np.arange(len(overall))
 with plot.style():
-    figure, (ax,) = plot.panels(height=1.2 + 0.42 * len(shown))
+    figure, (ax,) = plot.panels(height=1.2 + 0.34 * len(y))
     ax.scatter(
-        held["accuracy"],
-        held["y"] + 0.2,
-        12,
-        "grey",
-        linewidth=0,
-        label="one held-out unit",
+        held["accuracy"], held["y"] + 0.2, 8, "0.6", lw=0, label=f"one {first.level}"
     )
-    ax.hlines(overall["y"], overall["held_out_low"], overall["held_out_high"], color="C0")
+    ax.hlines(y, overall["held_out_low"], overall["held_out_high"], color="C0")
+    ax.scatter(overall["held_out_accuracy"], y, color="C0", label="held out")
     ax.scatter(
-        overall["held_out_accuracy"],
-        overall["y"],
-        color="C0",
-        label="held out, 95% interval",
-    )
-    ax.scatter(
-        overall["training_accuracy"],
-        overall["y"] - 0.2,
-        22,
-        "C1",
-        marker="D",
-        label="training (the paper's)",
+        overall["training_accuracy"], y - 0.2, 14, "C1", marker="D", label="training"
     )
     ax.axvline(0.5, color="black", linestyle=":", linewidth=1)
-    ax.set_yticks(overall["y"], [plot.label(title, width=34) for title in overall.index])
+    ax.set_yticks(y, [palette.label(title, 26) for title in overall.index])
     ax.set(
         xlim=(-0.02, 1.02),
-        ylim=(len(shown) - 0.4, -0.6),
+        ylim=(len(y) - 0.4, -0.6),
         xlabel="supercells classified correctly",
     )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper center", ncols=3)
-caption = "Held-out accuracy beside the paper's training accuracy. The dotted line is a coin toss."
-step.report("held_out", report.figure(figure, caption))
-
-# %% tags=["hide-input"] jupyter={"source_hidden": true}
-folds = held[held["y"] < 3].drop_duplicates(["title", "fold"])
-chosen = folds.explode("metrics", ignore_index=True)
-shares = pd.crosstab(chosen["metrics"], chosen["title"]) / folds["title"].value_counts()
-shares = shares.loc[shares.sum(axis=1).nlargest(30).index, folds["title"].unique()]
-with plot.style():
-    figure, axes = plot.panels(shares.shape[1], height=1.2 + 0.19 * len(shares))
-    for ax, title in zip(axes, shares, strict=True):
-        sns.barplot(x=shares[title], y=shares.index, orient="h", saturation=1, ax=ax)
-        ax.set_yticks(
-            range(len(shares)),
-            [plot.label(name, width=60) if ax is axes[0] else "" for name in shares.index],
-        )
-        ax.set(title=plot.label(title), xlim=(0, 1), xticks=[0.5, 1], xlabel="", ylabel="")
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.supxlabel("share of folds that chose the metric", size=9)
+folds = held[held["y"] < 3].drop_duplicates(["comparison", "fold"])
+shares = (
+    folds.explode("metrics").groupby(["y", "comparison"])["metrics"].value_counts()
+    / folds.groupby(["y", "comparison"]).size()
+)
 step.report(
-    "choices",
+    "held_out",
     report.figure(
-        figure, "A metric that most folds choose does not depend on any one replicate."
+        figure,
+        "Held-out accuracy with its 95% interval, beside the training accuracy. The dotted line is "
+        "a coin toss.",
+        {"overall": overall, "units": held[["comparison", "fold", "side", "accuracy"]]},
+    ),
+    report.table(
+        shares.groupby("y").head(4).droplevel("y").map("{:.0%}".format).to_frame("folds"),
+        "A metric that most folds choose does not depend on any one replicate.",
     ),
 )
 
@@ -426,52 +401,52 @@ step.report(
 # shift that this design could have found. Without replicates there is no verdict at all.
 
 # %%
-step.report("verdict", report.verdict(comparisons, settings, len(experiment.metrics)))
+step.report(
+    "verdict", report.verdict(experiment, comparisons.loc[titles], effects, settings)
+)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
-plain = comparisons[[not pair.pooled for pair in pairs]]
-if len(plain) > 3:
-    cells = plain.pivot(
-        index="condition_a", columns="condition_b", values=["held_out_accuracy", "verdict"]
+picture = None
+if len(pairs) > 1:
+    drawn, _ = plot.effect_rows(
+        ranked[:12],
+        effects[:12],
+        plot.main_metrics(effects[:12], 12),
+        palette,
+        alpha,
+        ratios=False,
     )
-    cells = cells.loc[plain["condition_a"].unique()].reindex(
-        columns=plain["condition_b"].unique(), level=1
+    sizes, certain = (
+        drawn.pivot_table(column, "name", "heading", sort=False)
+        for column in ("value", "certain")
     )
-    accuracy, marked = (
-        cells["held_out_accuracy"].astype(float),
-        np.where(cells["verdict"] == "different", "●", ""),
-    )
-    if len(accuracy) > 3 * accuracy.shape[1]:  # against a control: one wide strip
-        accuracy, marked = accuracy.T, marked.T
-    cell_size = min(0.6, 5.5 / accuracy.shape[1])
     with plot.style():
+        is_wide = sizes.shape[1] > 4
         figure, (ax,) = plot.panels(
-            height=2 + cell_size * len(accuracy), width=3.2 + cell_size * accuracy.shape[1]
+            height=4.2, width=plot.WIDTH if is_wide else plot.COLUMN
         )
+        limit = sizes.abs().max(axis=None)
         sns.heatmap(
-            accuracy.rename(index=plot.label, columns=plot.label),
-            annot=marked,
+            sizes,
+            annot=sizes.map("{:+.1f}".format).where(certain > 0, ""),
             fmt="",
-            annot_kws={"color": "C1"},
-            cmap="Blues",
-            vmin=0.5,
-            vmax=1,
+            cmap="BrBG",
+            vmin=-limit,
+            vmax=limit,
+            cbar=False,
             linewidths=1,
-            xticklabels=True,
-            yticklabels=True,
+            xticklabels=[plot.label(title) for title in sizes],
+            yticklabels=[plot.label(name, width=30) for name in sizes.index],
             ax=ax,
-            cbar_kws={
-                "label": "held-out accuracy",
-                "format": PercentFormatter(1, decimals=0),
-            },
         )
         ax.set(xlabel="", ylabel="")
         ax.tick_params("x", labelrotation=90)
-        ax.tick_params("y", labelrotation=0)
     caption = (
-        "All pairs. A dot marks a difference that holds across replicates after adjustment."
+        "What changed in each comparison, in SDs between cells: green is higher in the first group, "
+        "and brown lower. A number marks a change that holds after adjusting for the number of metrics."
     )
-    step.report("matrix", report.figure(figure, caption, on_top=True))
+    picture = report.figure(figure, caption, drawn)
+step.report("matrix", picture)
 
 # %% [markdown]
 # ## Or is it only crowding?
@@ -486,7 +461,46 @@ if len(crowding):
 step.report("crowding", report.crowding_checks(crowding, alpha))
 
 # %% [markdown]
-# ## For your paper, and for the next sample
+# ## A figure for your paper
+#
+# The summary opens the report. It is saved in `figures/` as PNG, as SVG with editable text, and with
+# its numbers as CSV. To restyle it, edit this cell, and run it and those below it again. `metrics`
+# may be any of the experiment's.
+
+# %%
+points = plot.points_of(experiment, groups, metrics)
+cells, means = points.query("point == 'cell'"), points.query("point == 'mean'")
+in_forest = metrics if len(pairs) > 1 else plot.main_metrics(effects, 8)
+changes, no_effect = plot.effect_rows(ranked[:4], effects[:4], in_forest, palette, alpha)
+
+with plot.style():
+    figure, left, right, below = plot.summary_panels(len(typical), changes, len(metrics))
+    if typical:
+        plot.silhouettes(left, typical, palette, experiment.unit)
+    plot.forest(right, changes, palette, no_effect)
+    for ax, metric in zip(below, metrics, strict=True):
+        look = {"x": "x", "y": metric, "hue": "group", "palette": palette, "legend": False}
+        sns.scatterplot(cells, s=6, alpha=0.35, linewidth=0, ax=ax, **look)
+        if len(means):
+            sns.scatterplot(means, s=30, edgecolor="black", zorder=3, ax=ax, **look)
+        plot.finish_superplot(ax, points, metric, palette, experiment.unit, first.paired)
+
+# %% tags=["hide-input"] jupyter={"source_hidden": true}
+parts = ["Typical cells, nearest to their group's median."] if typical else []
+parts += [
+    "The main changes. A filled dot holds after adjusting for the number of metrics.",
+    marks,
+]
+numbers = {
+    "typical cells": typical_cells,
+    "changes": changes,
+    "points": points,
+}
+caption = " ".join(f"({letter}) {part}" for letter, part in zip("abc", parts, strict=False))
+step.report("summary", report.figure(figure, caption, numbers, opens=True))
+
+# %% [markdown]
+# ## Tables for your paper, and classifiers for the next sample
 #
 # `replicates.csv` has a row per replicate, to paste into Prism or read into R. Each classifier is
 # saved as plain JSON, which `assess_culture` applies to new cells.

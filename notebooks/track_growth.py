@@ -52,6 +52,8 @@ channel = "as before"  # Channel that shows the cells, by name or number from 1.
 stack_axis = "as before"  # What the planes are in a stack without metadata: z, channel or time. With nothing before: None
 exclude = "as before"  # Images to leave out, and cells as image:label. With nothing before: []
 exclude_path = "as before"  # Table of what to leave out, with the columns image and, for single cells, label. With nothing before: None
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
+condition_names = "as before"  # Names to show for conditions or classes, as {wt: Wild type}. With nothing before: {}
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 scheduler = None  # Address of a Dask scheduler. None: this machine
@@ -216,10 +218,10 @@ step.save("growth.csv", growth)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
 fitted = np.flatnonzero(growth["doubling_time_h"].notna())[-12:]
-picture = None
+picture, bands, palette = None, {}, step.palette.of([])
 if len(fitted):
     with plot.style():
-        figure, axes = plot.panels(len(fitted), columns=3, height=2.6)
+        figure, axes = plot.panels(len(fitted), columns=3, height=2.3)
         for ax, k in zip(axes, fitted, strict=True):
             flask = flasks[k][1].assign(day=lambda own: own["hours"] / 24)
             ahead = np.clip(np.nan_to_num(growth["due_in_h"][k], posinf=0) / 24 + 1, 1, 7)
@@ -230,15 +232,18 @@ if len(fitted):
             ax.plot(days, middle)
             sns.scatterplot(flask, x="day", y="confluence", color="black", s=16, ax=ax)
             ax.axhline(target_confluence, color="grey", linestyle=":")
-            title = plot.label(levels.names(growth[levels.flask].iloc[[k]])[0], width=30)
+            (name,) = levels.names(growth[levels.flask].iloc[[k]])
+            band = pd.DataFrame({"day": days, "fitted": middle, "low": low, "high": high})
+            bands[name] = pd.concat([flask[["image", "day", "confluence"]], band])
             since = f"days since {clock.origin:%Y-%m-%d}" if clock.origin else "day"
-            ax.set(title=title, xlabel=since, ylim=(0, 1))
+            ax.set(title=palette.label(name, 30), xlabel=since, ylim=(0, 1))
             ax.yaxis.set_major_formatter(PercentFormatter(1))
     picture = report.figure(
         figure,
-        "Each dot is a photo. The band holds the curve with 95 % confidence, and the dotted line is "
+        "Each dot is a photo. The band holds the curve with 95% confidence, and the dotted line is "
         "the target.",
-        on_top=samples is None,
+        bands,
+        on_top=True,
     )
 untimed = clock.problem and len(photos.drop_duplicates(levels.sample)) > len(growth)
 step.report(
@@ -248,6 +253,14 @@ step.report(
     if untimed
     else None,
     picture,
+    report.methods(
+        f"Confluence was the share of each of {report.plural(len(photos), 'photo')} that outlined "
+        f"cells cover, in {report.plural(len(growth), 'flask')}.",
+        "Richards' growth curves of four sharpnesses were fitted to its arcsine root and averaged "
+        "by their likelihood. Doubling times, the times due and their 95% intervals come from those."
+        if len(fitted)
+        else None,
+    ),
 )
 
 # %% [markdown]

@@ -51,6 +51,7 @@ channel = "as before"  # Channel that shows the cells, by name or number from 1.
 stack_axis = "as before"  # What the planes are in a stack without metadata: z, channel or time. With nothing before: None
 exclude = "as before"  # Images to leave out, and cells as image:label. With nothing before: []
 exclude_path = "as before"  # Table of what to leave out, with the columns image and, for single cells, label. With nothing before: None
+study_title = "as before"  # The study's title in the report. None: the input's name. With nothing before: None
 seed = "as before"  # Seed of all random draws. With nothing before: 0
 n_jobs = -1  # Threads to use. -1: one per core
 
@@ -171,12 +172,17 @@ if trainable:
 if trainable:
     loss = pd.Series(losses, index=range(1, steps + 1))
     with plot.style():
-        figure, (ax,) = plot.panels(height=2.2, width=5)
+        figure, (ax,) = plot.panels(height=2)
         sns.lineplot(loss, color="grey", linewidth=0.5, ax=ax)
         sns.lineplot(loss.rolling(max(steps // 15, 1), center=True).mean(), ax=ax)
         ax.set(xlabel="Training step", ylabel="Loss", ylim=(0, None))
     step.report(
-        "loss", report.figure(figure, f"The error on training crops over {steps:,} steps.")
+        "loss",
+        report.figure(
+            figure,
+            f"The error on training crops over {steps:,} steps.",
+            loss.rename_axis("step").reset_index(name="loss"),
+        ),
     )
 
 # %% [markdown]

@@ -1,5 +1,6 @@
 """The built book and its reports, in a real browser. `make book` builds them."""
 
+import re
 import shutil
 import threading
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from bs4 import BeautifulSoup
 
 SITE = Path(__file__).parents[1] / "_build" / "html"
 PAGES = sorted(
@@ -39,6 +41,34 @@ FAULTS = r"""() => {
     /.{0,40}(\\[a-z]{3,}|\$[^$\s][^$]*\$|Traceback|Warning:|\bnan\b|\{(doc|cite)).{0,40}/);
   if (stray) faults.push('stray text ' + stray[0]);
   return faults;
+}"""
+# Text whose contrast with what lies behind it is under WCAG's 4.5 to 1.
+FAINT = r"""() => {
+  const channels = colour => colour.match(/[\d.]+/g).map(Number);
+  const over = ([r, g, b, a = 1], under) => [r, g, b].map((c, k) => a * c + (1 - a) * under[k]);
+  const known = new Map([[null, [255, 255, 255]]]);
+  const behind = e => known.get(e) ?? known.set(
+    e, over(channels(getComputedStyle(e).backgroundColor), behind(e.parentElement))).get(e);
+  const linear = c => c <= 10.3 ? c / 3294.6 : ((c / 255 + 0.055) / 1.055) ** 2.4;
+  const light = ([r, g, b]) => 0.05 + 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b);
+  const texts = 'h1, h2, h3, p, li, th, td, figcaption, summary, a, dt, pre';
+  return [...(document.querySelector('article') || document.body).querySelectorAll(texts)]
+    .filter(e => e.textContent.trim() && !e.matches('.headerlink'))
+    .filter(e => {
+      const paper = behind(e), ink = over(channels(getComputedStyle(e).color), paper);
+      return Math.max(light(ink) / light(paper), light(paper) / light(ink)) < 4.5;
+    })
+    .slice(0, 3).map(e => `${e.tagName} ${e.textContent.slice(0, 40)}`);
+}"""
+# Pictures in which 8-point type would be under 7.5 px high.
+SHRUNK = r"""() => [...document.querySelectorAll('.cellnb-picture > img, .cellnb-panels svg')]
+  .filter(e => e.checkVisibility())
+  .filter(e => e.getBoundingClientRect().width < 67.5 *
+    (e.viewBox?.baseVal.width ?? e.parentElement.style.getPropertyValue('--inches')))
+  .map(e => e.closest('figure').textContent.slice(0, 40))"""
+SET_MODE = """mode => {
+  document.documentElement.dataset.theme = mode;
+  document.getAnimations().forEach(fading => fading.finish());
 }"""
 TOO_WIDE = "document.documentElement.scrollWidth > document.documentElement.clientWidth + 1"
 
@@ -81,11 +111,16 @@ def test_every_page_is_whole_at_desktop_and_phone_width(page, site):
     for name in PAGES:
         page.goto(site + name)
         page.problems += [f"{name}: {fault}" for fault in page.evaluate(FAULTS)]
-        for width in (375, 1280):
+        page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+        for width, mode in ((375, "dark"), (1280, "light")):
             page.set_viewport_size({"width": width, "height": 800})
+            page.emulate_media(color_scheme=mode)
+            page.evaluate(SET_MODE, mode)
+            page.problems += [f"{name}, {mode}: faint {text}" for text in page.evaluate(FAINT)]
             # The theme slides its sidebars into place, so a page gets a moment to settle.
             if all(page.wait_for_timeout(50) or page.evaluate(TOO_WIDE) for _ in range(40)):
                 page.problems.append(f"{name} scrolls sideways at {width} px")
+            page.problems += [f"{name}: too small: {text}" for text in page.evaluate(SHRUNK)]
         links |= dict.fromkeys(page.evaluate("[...document.links].map(link => link.href)"), name)
         anchors |= {
             (name, i)
@@ -100,6 +135,40 @@ def test_every_page_is_whole_at_desktop_and_phone_width(page, site):
             page.problems.append(f"{name}: broken link {link}")
     assert not page.problems, "\n".join(page.problems)
     assert {"reports/example-shapes.html", "reports/example-phase.html"} <= set(PAGES)
+
+
+def test_each_report_answers_on_its_first_screen_and_prints_whole(page, site):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    for report in (name for name in PAGES if name.startswith("reports/")):
+        check_report(page, site, report)
+
+
+def check_report(page, site, report):
+    page.goto(site + report)
+    for part in page.locator("#answer :is(.cellnb-answer, img, .words > .cellnb-flag)").all():
+        box = part.bounding_box()
+        assert box["y"] + box["height"] <= 800, report
+    assert page.locator("#answer .cellnb-answer").count()
+    assert page.locator("#answer img").count() == ("training" not in report)
+    assert not page.locator("details[open]").count()
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert not page.locator("details:not([open])").count()
+    assert not re.findall(
+        r"\w\(s\)|unit of evidence|single-cell SD|Φ|θ|[Tt]he paper", page.inner_text("body")
+    )
+
+
+def test_the_chapters_link_their_terms_name_their_paper_and_show_the_training():
+    articles = {
+        name: BeautifulSoup((SITE / name).read_bytes(), "html.parser").article for name in PAGES
+    }
+    for name, article in articles.items():
+        text = " ".join(article.get_text().split()) if article else ""
+        if vague := re.search(r"\b[Tt]he paper\b", text):
+            assert re.search(r"(Chen|Mota) et al", text[: vague.end() + 60]), name
+    terms = [link["href"] for link in articles["_run/pages/supercell_svm.html"]("a")]
+    assert sum(href.endswith("glossary.html#term-Supercell") for href in terms) == 1
+    assert "The error on training crops" in articles["_run/pages/train_segmenter.html"].get_text()
 
 
 def test_search_finds_supercell(page, site):

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_hex, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Ellipse
 
@@ -17,9 +17,9 @@ from cellnb.measure.anatomy import Anatomy, branch_metrics, curvature_slope, out
 from cellnb.measure.metrics import SHAPE_METRICS, Category, names_in
 from cellnb.measure.shapes import Shapes, anatomy_of, cells_of
 from cellnb.plot.images import draw_scale_bar
-from cellnb.plot.styling import COLOURS, INK, MUTED, WIDTH, panels, style, wrapped
+from cellnb.plot.styling import INK, MUTED, WIDTH, panels, style, wrapped
 
-FILL, MARK, SECOND = "#E4E4E4", COLOURS[5], COLOURS[0]
+FILL, MARK, SECOND = "#E4E4E4", "#B2184B", "#44AA99"
 CURVATURE_LIMIT = 0.3  # per µm, or per 2 px
 
 
@@ -72,7 +72,9 @@ def draw_branches(ax: Axes, specimen: Specimen) -> Axes:
     return ax
 
 
-def _rows(groups: Mapping[str, Sequence[Specimen]]) -> tuple[Figure, list[tuple[Axes, Specimen]]]:
+def _rows(
+    groups: Mapping[str, Sequence[Specimen]], colours: Mapping[str, str]
+) -> tuple[Figure, list[tuple[Axes, Specimen]]]:
     columns = max(3, *map(len, groups.values()))
     figure, axes = panels(len(groups) * columns, columns=columns, height=0.9 * WIDTH / columns)
     width = max(specimen.width for group in groups.values() for specimen in group)
@@ -81,7 +83,10 @@ def _rows(groups: Mapping[str, Sequence[Specimen]]) -> tuple[Figure, list[tuple[
         ax.set_axis_off()
     for row, (name, group) in enumerate(groups.items()):
         own = axes[row * columns :]
-        drawn += [(draw_silhouette(ax, s, width), s) for ax, s in zip(own, group, strict=False)]
+        fill = to_hex(to_rgba(colours[name], 0.3), keep_alpha=True) if name in colours else FILL
+        drawn += [
+            (draw_silhouette(ax, s, width, fill), s) for ax, s in zip(own, group, strict=False)
+        ]
         own[0].set_title(wrapped(name, 40), loc="left")
     draw_scale_bar(drawn[-1][0], drawn[-1][1].pixel_size_um, colour=INK)
     return figure, drawn
@@ -243,7 +248,7 @@ def plot_range(name: str, guide: Specimen, specimens: Sequence[Specimen]) -> Fig
     draw_metric(first, guide, name).set_title("What is measured", size=8)
     width = max(specimen.width for specimen in specimens)
     for ax, specimen in zip(axes, specimens, strict=True):
-        draw_silhouette(ax, specimen, width, COLOURS[0])
+        draw_silhouette(ax, specimen, width, "C0")
         ax.set_title(value_text(specimen, name), size=8)
     draw_scale_bar(axes[0], specimens[0].pixel_size_um, colour=INK)
     return figure
@@ -251,7 +256,10 @@ def plot_range(name: str, guide: Specimen, specimens: Sequence[Specimen]) -> Fig
 
 @style()
 def cell_anatomy(
-    groups: Mapping[str, Sequence[tuple[Shapes, float | None]]], show: str, smoothing_um: float = 1
+    groups: Mapping[str, Sequence[tuple[Shapes, float | None]]],
+    show: str,
+    smoothing_um: float = 1,
+    colours: Mapping[str, str] | None = None,
 ) -> Figure:
     """Show a row of cells for each group, all at one scale.
 
@@ -263,12 +271,15 @@ def cell_anatomy(
         "curvature" to colour the outlines, or "branches" to draw the skeletons.
     smoothing_um
         As for `measure_shapes`.
+    colours
+        By group. Without one, a cell is grey.
     """
     figure, drawn = _rows(
         {
             name: [Specimen.of(*cell, smoothing_um) for cell in cells]
             for name, cells in groups.items()
-        }
+        },
+        colours or {},
     )
     if show == "branches":
         for ax, specimen in drawn:

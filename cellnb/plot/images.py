@@ -9,19 +9,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
 from cellnb.geometry.tracing import box_around, outlines_of, pixel_edges
-from cellnb.plot.styling import COLOURS, WIDTH, class_legend, panels, style, wrapped
+from cellnb.plot.styling import WIDTH, class_legend, panels, style, wrapped
 from cellnb.segment.fluorescence import Outlined
 from cellnb.segment.scoring import match_labels
 from cellnb.study.fields import Field
 from cellnb.study.objects import as_outlined
 
-KEPT, LEFT_OUT, GUIDE = COLOURS[4], COLOURS[1], COLOURS[3]
-OUTCOMES = {"found": COLOURS[4], "missed cell": "#F0E442", "false object": COLOURS[5]}
+# None of these is a condition's colour.
+KEPT, LEFT_OUT, GUIDE = "#F0E442", "#FFFFFF", "#FF5FD2"
+OUTCOMES = {"found": KEPT, "missed cell": "#00E5E5", "false object": "#FF3B30"}
 GAMMA = 0.5  # brings out dim lamellae
 SHOWN_SIDE_PX = 1200  # more pixels than this cannot be seen in a figure
 
@@ -52,12 +53,19 @@ def draw_image(
     return ax
 
 
+def bright(colour: str) -> str:
+    """Return a colour as it is or, if it would be lost on a dark image, a lighter shade of it."""
+    rgb = np.array(to_rgb(colour))
+    return to_hex(tuple(rgb + max(0.6 - rgb.max(), 0)))
+
+
 def draw_outlines(
-    ax: Axes, outlines: Iterable[NDArray], *, colour: str = COLOURS[1], linewidth: float = 0.8
+    ax: Axes, outlines: Iterable[NDArray], *, colour: str = KEPT, linewidth: float = 0.8
 ) -> Axes:
     """Draw closed outlines, each an (n, 2) array of row and column, over an image."""
     polygons = [outline[:, ::-1] for outline in outlines]
-    drawn = PolyCollection(polygons, facecolors="none", edgecolors=colour, linewidths=linewidth)
+    dashes = (0, (2.5, 2)) if colour == LEFT_OUT else "solid"
+    drawn = PolyCollection(polygons, fc="none", ec=bright(colour), lw=linewidth, ls=dashes)
     ax.add_collection(drawn, autolim=False)
     return ax
 
@@ -68,11 +76,11 @@ def draw_scale_bar(ax: Axes, um_per_unit: float | None, *, colour: str = "white"
     decade = 10.0 ** floor(log10(width / 4))
     length = max(step * decade for step in (1, 2, 5) if step * decade <= width / 4)
     left, right = 0.96 - length / width, 0.96
-    halo = [withStroke(linewidth=2, foreground="black" if colour == "white" else "white")]
+    shade = {"fc": "black", "alpha": 0.45 if colour == "white" else 0, "lw": 0, "pad": 1}
     placed = {"transform": ax.transAxes, "color": colour}
     ax.plot([left, right], [0.04, 0.04], linewidth=2.5, solid_capstyle="butt", **placed)  # type: ignore[arg-type]
     text = f"{length:g} {'µm' if um_per_unit else 'px'}"
-    ax.text(right, 0.06, text, ha="right", va="bottom", size=8, path_effects=halo, **placed)  # type: ignore[arg-type]
+    ax.text(right, 0.06, text, ha="right", va="bottom", bbox=shade, **placed)  # type: ignore[arg-type]
     return ax
 
 
@@ -92,29 +100,34 @@ def image_panels(
 
 
 @style()
-def outlines(views: Sequence[tuple[Any, ...]], *, columns: int = 2) -> Figure:
+def outlines(
+    views: Sequence[tuple[Any, ...]], *, columns: int = 2, colours: Sequence[str] = ()
+) -> Figure:
     """Draw images with what was found in them.
 
     Parameters
     ----------
     views
-        For each panel (title, image, pixel size, found). Outlined cells are blue and objects that
-        were left out orange. A label image may be followed by the true one, to show its errors.
+        For each panel (title, image, pixel size, found). Objects that were left out are dashed
+        in white. A label image may be followed by the true one, to show its errors.
     columns
         The most panels in a row.
+    colours
+        Of each panel's cells. By default they are yellow.
     """
     is_dark = any(not isinstance(view[3], np.ndarray) for view in views)  # fluorescence
     figure, axes = image_panels(
         [view[:3] for view in views], columns=columns, gamma=GAMMA if is_dark else 1
     )
-    for ax, (_, _, _, found, *truth) in zip(axes, views, strict=True):
+    tints = colours or [KEPT] * len(views)
+    for ax, (_, _, _, found, *truth), colour in zip(axes, views, tints, strict=True):
         if truth:
             _draw_errors(ax, truth[0], found)
         elif outlined := as_outlined(found):
-            draw_outlines(ax, outlined.cells.values(), colour=KEPT)
+            draw_outlines(ax, outlined.cells.values(), colour=colour)
             draw_outlines(ax, [outline for _, outline in outlined.left_out], colour=LEFT_OUT)
         else:
-            draw_outlines(ax, outlines_of(found).values())
+            draw_outlines(ax, outlines_of(found).values(), colour=colour)
     if any(len(view) > 4 for view in views):
         class_legend(figure, OUTCOMES)
     return figure
@@ -160,11 +173,11 @@ def left_out(fields: Sequence[Field], found: Iterable[Any], most: int = 4) -> Fi
 
 
 @style()
-def contact_sheet(fields: Mapping[str, Field], dropped: pd.DataFrame) -> Figure:
-    """Draw titled fields with their masks. `dropped` has the `image` and `label` of some cells."""
+def contact_sheet(fields: Mapping[str, tuple[Field, str]], dropped: pd.DataFrame) -> Figure:
+    """Draw titled fields, each in a colour. `dropped` has the `image` and `label` of some cells."""
     columns = min(len(fields), 3)
-    figure, axes = panels(len(fields), columns=columns, height=min(0.88 * WIDTH / columns, 4.5))
-    for ax, (title, field) in zip(axes, fields.items(), strict=True):
+    figure, axes = panels(len(fields), columns=columns, height=0.88 * min(WIDTH / columns, 4))
+    for ax, (title, (field, tint)) in zip(axes, fields.items(), strict=True):
         labels, pixel_um = field.read_mask(), field.pixel_size_um
         pixels = labels > 0 if field.mask and field.mask.path == field.path else field.read_image()
         scale = min(1.0, SHOWN_SIDE_PX / columns / max(pixels.shape))
@@ -179,7 +192,7 @@ def contact_sheet(fields: Mapping[str, Field], dropped: pd.DataFrame) -> Figure:
         )
         ax.set_title(wrapped(title, 40), size=8)
         cells, lost = pixel_edges(labels), set(dropped["label"][dropped["image"] == field.name])
-        for colour, chosen in [(KEPT, cells.keys() - lost), (LEFT_OUT, cells.keys() & lost)]:
+        for colour, chosen in [(tint, cells.keys() - lost), (LEFT_OUT, cells.keys() & lost)]:
             pieces = [(piece + 0.5) * scale - 0.5 for label in chosen for piece in cells[label]]
-            draw_outlines(ax, pieces, colour=colour, linewidth=0.6)
+            draw_outlines(ax, pieces, colour=colour, linewidth=0.7)
     return figure

@@ -1,17 +1,16 @@
 """Outlines drawn into the pixels of an image, quickly enough to do for every field."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgb
 
-from cellnb.plot.styling import colours_for
+from cellnb.plot.images import bright
 from cellnb.study.fields import Field
 
 LONGEST_SIDE = 1600
-OUTLINE_BGR = (0, 159, 230)
 LEFT_OUT, UNLIKE = "left out", "unlike the training cells"
 _UNLIKE_COLOUR = "#E8112D"
 _FILL = 0.3
@@ -28,7 +27,7 @@ def shrunk_grey(pixels: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.
     return cv2.cvtColor(levels, cv2.COLOR_GRAY2BGR), shown
 
 
-def numbered_overlay(field: Field, left_out: Sequence[np.ndarray] | None) -> bytes:
+def numbered_overlay(field: Field, left_out: Sequence[np.ndarray] | None, colour: str) -> bytes:
     """Return a JPEG of a field with each cell's outline and label.
 
     `left_out` is None for phase contrast. Otherwise dim values are brightened, and these outlines
@@ -45,7 +44,7 @@ def numbered_overlay(field: Field, left_out: Sequence[np.ndarray] | None) -> byt
     picture, shown = shrunk_grey(pixels, field.read_mask())
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
     rows, columns = np.nonzero(shown > cv2.erode(shown, cross))
-    picture[rows, columns] = OUTLINE_BGR
+    picture[rows, columns] = 255 * np.array(to_rgb(bright(colour)))[::-1]
     names, index, counts = np.unique(shown[rows, columns], return_inverse=True, return_counts=True)
     centres = np.column_stack([np.bincount(index, axis) / counts for axis in (columns, rows)])
     for name, (x, y) in zip(names, centres.astype(int).tolist(), strict=True):
@@ -55,7 +54,7 @@ def numbered_overlay(field: Field, left_out: Sequence[np.ndarray] | None) -> byt
     return _jpeg(picture)
 
 
-def called_overlay(field: Field, cells: pd.DataFrame, classes: list[str]) -> bytes:
+def called_overlay(field: Field, cells: pd.DataFrame, classes: Mapping[str, str]) -> bytes:
     """Return a JPEG of a field with its cells coloured by call."""
     return _jpeg(paint_calls(field.read_image(), field.read_mask(), cells, classes)[..., ::-1])
 
@@ -64,14 +63,13 @@ def _jpeg(bgr: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
-def call_colours(classes: list[str]) -> dict[str, str]:
+def call_colours(classes: Mapping[str, str]) -> dict[str, str]:
     """Return the colour of each class, of cells that are left out, and of novel cells' outlines."""
-    colours = colours_for(classes)
-    return {name: colours[name] for name in classes} | {LEFT_OUT: "#DDDDDD", UNLIKE: _UNLIKE_COLOUR}
+    return {**classes, LEFT_OUT: "#DDDDDD", UNLIKE: _UNLIKE_COLOUR}
 
 
 def paint_calls(
-    pixels: np.ndarray, labels: np.ndarray, cells: pd.DataFrame, classes: list[str]
+    pixels: np.ndarray, labels: np.ndarray, cells: pd.DataFrame, classes: Mapping[str, str]
 ) -> np.ndarray:
     """Return an RGB picture in which `cells` (`label`, `call`, `unlike_training`) are tinted."""
     picture, labels = shrunk_grey(pixels, labels)

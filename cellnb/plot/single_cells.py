@@ -13,11 +13,11 @@ from cellnb.errors import InputError
 from cellnb.geometry.tracing import borders_of
 from cellnb.measure.cell_images import cell_images
 from cellnb.measure.features import IMAGES
-from cellnb.plot.images import draw_image, draw_outlines
-from cellnb.plot.styling import WIDTH, panels, style, wrapped
+from cellnb.plot.images import KEPT, draw_image, draw_outlines
+from cellnb.plot.palette import Palette
+from cellnb.plot.styling import WIDTH, panels, style
+from cellnb.plot.summary import lay_out_rows
 from cellnb.study.fields import Field
-
-OUTLINE = "#F0E442"  # a yellow that stands for no class
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class CloseUp:
 
 
 def draw_cell(
-    ax: Axes, cell: CloseUp, *, colour: str = OUTLINE, title: str = "", scale_bar: bool = True
+    ax: Axes, cell: CloseUp, *, colour: str = KEPT, title: str = "", scale_bar: bool = True
 ) -> Axes:
     """Show one cell with its outline."""
     draw_image(ax, cell.pixels, pixel_size_um=cell.pixel_size_um, scale_bar=scale_bar)
@@ -57,23 +57,24 @@ def draw_cell(
 @style()
 def cell_rows(
     rows: Mapping[str, Sequence[tuple[CloseUp, str]]],
-    colours: Mapping[str, str] | None = None,
+    palette: Palette | None = None,
     *,
     columns: int = 6,
 ) -> Figure:
     """Show a named row of titled cells for each entry of `rows`."""
     figure, axes = panels(len(rows) * columns, columns=columns, height=WIDTH / columns + 0.15)
+    palette = palette or Palette({})
     for ax in axes:
         ax.set_axis_off()
     for index, (name, cells) in enumerate(rows.items()):
-        own, colour = axes[index * columns :], (colours or {}).get(name, OUTLINE)
+        own, colour = axes[index * columns :], palette.get(name, KEPT)
         for place, (cell, title) in enumerate(cells[:columns]):
             is_other_scale = cell.mask.shape != cells[place - 1][0].mask.shape
             draw_cell(
                 own[place], cell, colour=colour, title=title, scale_bar=not place or is_other_scale
             )
         side = {"rotation": 90, "ha": "right", "va": "center", "transform": own[0].transAxes}
-        own[0].text(-0.05, 0.5, wrapped(name, 18), **side)  # type: ignore[arg-type]
+        own[0].text(-0.05, 0.5, palette.label(name, 18), **side)  # type: ignore[arg-type]
     return figure
 
 
@@ -114,7 +115,7 @@ class CloseUps:
         self,
         groups: Mapping[str, pd.DataFrame],
         title: str | None = None,
-        colours: Mapping[str, str] | None = None,
+        palette: Palette | None = None,
     ) -> Figure:
         """Show a row of each group's first six cells, titled by their column `title`."""
         rows = {
@@ -125,7 +126,28 @@ class CloseUps:
             for name, cells in groups.items()
             if len(cells)
         }
-        return cell_rows(rows, colours)
+        return cell_rows(rows, palette)
+
+    def draw(self, ax: Axes, groups: Mapping[str, pd.DataFrame], palette: Palette) -> Axes:
+        """Show a row of each group's cells in one axes, with one scale bar."""
+        rows = {
+            name: list(map(self.one, cells["image"], cells["label"]))
+            for name, cells in groups.items()
+        }
+        cells = [cell for row in rows.values() for cell in row]
+        pitch = 1.04 * max(len(cell.mask) * (cell.pixel_size_um or 1) for cell in cells)
+        unit = "um" if cells[0].pixel_size_um else "px"
+        places = lay_out_rows(ax, rows, np.array([pitch, pitch]), palette, unit)
+        for name, row in rows.items():
+            for cell, centre in zip(row, places[name], strict=True):
+                size, (low, high) = cell.pixel_size_um or 1, np.percentile(cell.pixels, [0.2, 99.8])
+                side = size * len(cell.mask)
+                left, top = centre - side / 2
+                extent = left, left + side, top + side, top
+                ax.imshow(cell.pixels, "gray", vmin=low, vmax=high, extent=extent)
+                borders = [(each + 0.5) * size + (top, left) for each in borders_of(cell.mask)]
+                draw_outlines(ax, borders, colour=palette[name], linewidth=0.7)
+        return ax
 
     @style()
     def versions(self, image: str, label: int, pixel_um: float) -> Figure:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from cellnb.geometry.curves import signed_area
 from cellnb.geometry.tracing import borders_of, outlines_of
 from cellnb.plot.images import GAMMA, GUIDE, KEPT, draw_outlines, image_panels
-from cellnb.plot.styling import COLOURS, style
+from cellnb.plot.styling import style
 from cellnb.segment import snake, watershed
 from cellnb.segment.background import Flattened
 from cellnb.segment.flows import DOWN, FOREGROUND, RIGHT, cells_from_maps
@@ -21,7 +21,7 @@ from cellnb.segment.patches import Patch
 from cellnb.segment.scoring import frame_labels
 from cellnb.segment.watershed import Markers, Regions
 
-REGION, MARKER = COLOURS[1], COLOURS[4]
+REGION, MARKER = KEPT, GUIDE
 
 
 def _cover(ax: Axes, layer: np.ndarray) -> None:

@@ -2,6 +2,9 @@ from .blocks import answer as answer
 from .blocks import figure as figure
 from .blocks import flag as flag
 from .blocks import heading as heading
+from .blocks import listed as listed
+from .blocks import methods as methods
+from .blocks import plural as plural
 from .blocks import some_of as some_of
 from .blocks import table as table
 from .blocks import text as text
@@ -9,10 +12,13 @@ from .comparisons import design as design
 from .comparisons import factor_levels as factor_levels
 from .comparisons import paper_table as paper_table
 from .comparisons import plan as plan
+from .comparisons import quoted as quoted
+from .comparisons import ranked as ranked
 from .comparisons import terms as terms
 from .comparisons import verdict as verdict
 from .crowding import cell_counts as cell_counts
 from .crowding import crowding_checks as crowding_checks
+from .crowding import left_out as left_out
 from .cultures import decisions as decisions
 from .cultures import shares as shares
 from .cultures import trends as trends

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 import jinja2
@@ -11,26 +12,33 @@ import numpy as np
 import pandas as pd
 import pydantic
 
+from cellnb.wording import Minor, Serious
+from cellnb.wording import listed as listed
+from cellnb.wording import plural as plural
 from cellnb.wording import some_of as some_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PHOTOGRAPH_PIXELS = 20_000  # a figure with this many image pixels is far smaller as a JPEG
-templates = jinja2.Environment(loader=jinja2.PackageLoader("cellnb.report"), autoescape=True)
+templates = jinja2.Environment(loader=jinja2.PackageLoader("cellnb", "report"), autoescape=True)
 
 
 class Block(pydantic.BaseModel):
     """One piece of a report: a sentence, or a figure or table with its caption as `text`."""
 
-    kind: Literal["heading", "text", "answer", "flag", "failure", "figure", "table"]
+    kind: Literal["heading", "text", "answer", "flag", "failure", "figure", "table", "methods"]
     text: str
     file: str | None = None  # a figure, relative to the notebook's folder
     rows: list[list[str]] = []  # a table as it is shown, header first
     on_top: bool = False  # shown with the answer
-    opens: bool = False  # shown before the answer's sentences
+    opens: bool = False  # and there on the first screen
+    weight: Literal[0, 1, 2] = 1  # of a flag: for the record, to be checked, or serious
+    inches: float = 0  # a figure's width
+    panels: list[list[list[float]]] = []  # by row, each one's left, top, width and height in inches
     decision: Literal["pass", "fail", "undecided"] | None = None  # sets the exit status
     picture: bytes = pydantic.Field(b"", exclude=True, repr=False)  # a figure's PNG or JPEG
+    beside: dict[str, Any] = pydantic.Field({}, exclude=True, repr=False)  # its SVG and its CSV
 
     @property
     def is_jpeg(self) -> bool:
@@ -41,7 +49,7 @@ class Block(pydantic.BaseModel):
         """Render the block, with its picture inside."""
         kind, data = "jpeg" if self.is_jpeg else "png", base64.b64encode(self.picture).decode()
         source = f"data:image/{kind};base64,{data}"
-        return templates.get_template("block.html").render(block=self, picture=source)
+        return templates.get_template("templates/block.html").render(block=self, picture=source)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/html": self.html(), "text/plain": self.text}
@@ -69,26 +77,44 @@ def heading(title: str) -> Block:
     return Block(kind="heading", text=title)
 
 
-def answer(sentences: str) -> Block:
+def answer(*lines: str, opens: bool = False) -> Block:
     """State a result that belongs on top of the report, and that `cellnb run` prints.
 
     Parameters
     ----------
-    sentences
-        Plain text.
+    lines
+        Plain text. The first is the headline, and those that start with "- " make a list.
+    opens
+        Whether the report opens with it, before the answers of other notebooks.
     """
-    return Block(kind="answer", text=sentences, on_top=True)
+    return Block(kind="answer", text="\n".join(filter(None, lines)), on_top=True, opens=opens)
 
 
-def flag(sentences: str) -> Block:
+def flag(sentences: str, *, serious: bool = False, minor: bool = False) -> Block:
     """Point out something that could make the answer misleading.
 
     Parameters
     ----------
     sentences
         Plain text.
+    serious, minor
+        Whether it could overturn the answer, and so comes first; or is folded away.
     """
-    return Block(kind="flag", text=sentences)
+    if serious or isinstance(sentences, Serious):
+        return Block(kind="flag", text=sentences, weight=2)
+    is_minor = minor or isinstance(sentences, Minor)
+    return Block(kind="flag", text=sentences, weight=0 if is_minor else 1)
+
+
+def methods(*sentences: str | None) -> Block:
+    """Add a notebook's part to the report's methods, which are worded for a paper.
+
+    Parameters
+    ----------
+    sentences
+        Plain text. Empty ones are skipped.
+    """
+    return Block(kind="methods", text=" ".join(filter(None, sentences)))
 
 
 def failure(sentences: str) -> Block:
@@ -96,7 +122,14 @@ def failure(sentences: str) -> Block:
     return Block(kind="failure", text=sentences)
 
 
-def figure(drawn: "Figure", caption: str, *, on_top: bool = False) -> Block:
+def figure(
+    drawn: "Figure",
+    caption: str,
+    numbers: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None,
+    *,
+    on_top: bool = False,
+    opens: bool = False,
+) -> Block:
     """Turn a figure into a picture: a JPEG for micrographs, and a PNG for charts.
 
     Parameters
@@ -105,24 +138,38 @@ def figure(drawn: "Figure", caption: str, *, on_top: bool = False) -> Block:
         Any matplotlib figure.
     caption
         Stands under the picture, and is its alt text.
-    on_top
-        Whether the report shows it with the answer.
+    numbers
+        What it shows, as a table or a table for each panel. With these, `Step.report` also saves
+        the figure as SVG, and them as CSV.
+    on_top, opens
+        Whether the report shows it among the results, or even beside the answer.
     """
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-    from cellnb.plot.styling import NO_GLYPH, style
+    from cellnb.plot.styling import NO_GLYPH, panel_boxes, style
 
     pixels = sum(np.prod(image.get_size()) for ax in drawn.axes for image in ax.images)
-    canvas, file = FigureCanvasAgg(drawn), io.BytesIO()  # `savefig` would draw everything twice
+    canvas, file, beside = FigureCanvasAgg(drawn), io.BytesIO(), dict[str, Any]()
     with style(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", NO_GLYPH)
-        if pixels > PHOTOGRAPH_PIXELS:
+        if pixels > PHOTOGRAPH_PIXELS and numbers is None:
             canvas.print_jpg(file, pil_kwargs={"quality": 85, "subsampling": 0})
-        else:
-            canvas.print_png(file, pil_kwargs={"compress_level": 4})
+        else:  # `savefig` would draw everything twice
+            canvas.print_png(file, pil_kwargs={"compress_level": 3})
+        panels = panel_boxes(drawn)
+        if numbers is not None:
+            drawn.set_layout_engine(None)  # the layout stands, and is most of the work
+            drawn.savefig(svg := io.BytesIO(), format="svg", dpi=300, metadata={"Date": None})
+            if not isinstance(numbers, pd.DataFrame):
+                numbers = pd.concat(numbers, names=["panel"]).reset_index("panel")
+            beside = {"svg": svg.getvalue(), "csv": numbers}
     if any(re.match(NO_GLYPH, str(warning.message)) for warning in caught):
         caption += " Boxes stand for letters that no installed font has: try Noto Sans CJK."
-    return Block(kind="figure", text=caption, picture=file.getvalue(), on_top=on_top)
+    shown = {"picture": file.getvalue(), "inches": round(drawn.get_figwidth(), 3), "panels": panels}
+    placed = {"on_top": on_top or opens, "opens": opens}
+    return Block.model_validate(
+        {"kind": "figure", "text": caption, "beside": beside} | shown | placed
+    )
 
 
 def table(shown: pd.DataFrame, caption: str, *, max_rows: int = 30, on_top: bool = False) -> Block:
@@ -146,8 +193,9 @@ def table(shown: pd.DataFrame, caption: str, *, max_rows: int = 30, on_top: bool
         shown = shown.reset_index()
     elif not pd.api.types.is_integer_dtype(shown.index):
         shown = shown.reset_index(names="")
+    header = [n.replace("_", " ") if n.isidentifier() else n for n in map(str, shown)]
     body = [[_cell(value) for value in row] for row in shown.itertuples(index=False)]
-    return Block(kind="table", text=caption, rows=[list(map(str, shown)), *body], on_top=on_top)
+    return Block(kind="table", text=caption, rows=[header, *body], on_top=on_top)
 
 
 def _cell(value: Any) -> str:

@@ -1,6 +1,7 @@
 """The sentences and tables in which the comparing notebooks give their results."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,23 +9,58 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellnb.report.blocks import Block, answer, flag, heading, table, text
+from cellnb.measure.metrics import METRICS
+from cellnb.report.blocks import Block, answer, flag, heading, interval, methods, table, text
 from cellnb.stats.experiment import Experiment
 from cellnb.stats.factors import TOO_FEW
-from cellnb.stats.pairs import Pair, titles_in
-from cellnb.supercell.selection import CHOSEN_BY_USER, STABLE
+from cellnb.stats.pairs import Pair, title_of, titles_in
+from cellnb.supercell import wording
+from cellnb.supercell.selection import CHOSEN_BY_USER, STABLE, by_difference
 from cellnb.supercell.settings import Settings
-from cellnb.supercell.wording import (
-    TERM_METHOD,
-    TEST_METHOD,
-    methods,
-    recommendation,
-    term_finding,
-)
-from cellnb.wording import listed, some_of
+from cellnb.wording import Serious, listed, plural, some_of
 
-MOST_ANSWERS = 3  # findings in full on top of the report; more go into a table
+MOST_ANSWERS = 4  # pairs on the first screen; all go into a table
 MOST_SENTENCES = 12
+
+
+def _spelt(sentence: str) -> str:
+    """Write cellnb's metrics as the figures do."""
+    return re.sub(r"\w+", lambda w: w[0].replace("_", " ") if w[0] in METRICS else w[0], sentence)
+
+
+def quoted(names: Mapping[str, Any]) -> str:
+    """Name a pair in a sentence. The report gives quoted conditions their names to show.
+
+    Parameters
+    ----------
+    names
+        With `condition_a` and `condition_b`.
+    """
+    return title_of(f"'{names['condition_a']}'", f"'{names['condition_b']}'")
+
+
+def ranked(pairs: Sequence[Pair], comparisons: pd.DataFrame) -> list[Pair]:
+    """Order pairs for every sentence and figure: those called different, and the largest first.
+
+    Parameters
+    ----------
+    pairs, comparisons
+        From `make_pairs` and `comparison_table`.
+    """
+    verdicts = comparisons["verdict"]
+    return sorted(by_difference(pairs), key=lambda pair: verdicts[pair.title] != "different")
+
+
+def _counts(experiment: Experiment) -> pd.DataFrame:
+    cells = experiment.cells
+    counts = cells.groupby("condition").size().to_frame("cells")
+    for unit in [name for name in ("image", "well", "replicate") if name in cells]:
+        keys = cells.columns.intersection(["condition", "replicate", "well", unit])
+        named = cells.loc[
+            cells[unit] != "", keys.drop("well", "ignore") if unit == "replicate" else keys
+        ]
+        counts[f"{unit}s"] = named.drop_duplicates().groupby("condition").size().astype("Int64")
+    return counts.loc[experiment.conditions]
 
 
 def design(
@@ -41,40 +77,41 @@ def design(
     """
     yield from map(flag, experiment.cautions)
     for pair in [pair for pair in pairs if pair.unmatched][:MOST_SENTENCES]:
-        yield flag(f"{pair.title} leaves out {pair.unmatched} replicate(s) that only one side has.")
+        lost = plural(pair.unmatched, "replicate")
+        yield flag(f"{quoted(pair.names)} leaves out {lost} that only one has.")
+    if not any(isinstance(caution, Serious) for caution in experiment.cautions):
+        grave = [(p, each) for p in pairs for each in p.caveats if isinstance(each, Serious)]
+        for pair, caveat in grave[:MOST_ANSWERS]:
+            yield flag(f"{quoted(pair.names)}. {caveat}", serious=True)
     if not in_full:
         return
-    cells = experiment.cells
-    counts = cells.groupby("condition").size().to_frame("cells")
-    for unit in cells.columns.intersection(["replicate", "image"]):
-        named = cells.loc[
-            cells[unit] != "", cells.columns.intersection(["condition", "replicate", unit])
-        ]
-        counts[f"{unit}s"] = named.drop_duplicates().groupby("condition").size().astype("Int64")
-    yield table(counts.loc[experiment.conditions], "The cells that are compared.")
-    yield text(f"{len(experiment.metrics):,} features are used: {some_of(experiment.metrics, 60)}.")
+    yield table(_counts(experiment), "The cells that are compared.")
+    metrics = experiment.metrics
+    yield text(f"The comparison uses {plural(len(metrics), 'metric')}: {some_of(metrics, 60)}.")
     by_reason = defaultdict(list)
     for name, reason in experiment.left_out.items():
         if reason != "describes the sample":
             by_reason["a copy of another" if reason.startswith("a copy") else reason].append(name)
     if by_reason:
         reasons = [f"{some_of(names, 8)} ({reason})" for reason, names in by_reason.items()]
-        yield text(f"Not used as features: {'; '.join(reasons[:MOST_SENTENCES])}.")
+        yield text(f"Not used as metrics: {'; '.join(reasons[:MOST_SENTENCES])}.")
     yield from map(text, experiment.notes[:MOST_SENTENCES])
 
 
 def paper_table(comparisons: pd.DataFrame) -> Iterator[Block]:
-    """Lay the paper's numbers out as the upper half of its Table 1.
+    """Lay the search's numbers out as the upper half of Table 1 of Chen et al.
 
     Parameters
     ----------
     comparisons
         From `comparison_table`.
     """
-    yield heading("The paper's procedure")
+    yield heading("The procedure of Chen et al. (2016)")
+    yield text(_spelt(f"{quoted(comparisons.iloc[0])}. {wording.classifier(comparisons.iloc[0])}"))
     yield table(
         _paper_table(comparisons),
-        "Each boundary's mean normal, in z-scores. A positive weight points to the first group.",
+        "The triple that best separates each pair's supercells, and each metric's weight in "
+        "z-scores. A positive weight points to the first group.",
     )
     if (comparisons["outcome"] == CHOSEN_BY_USER).any():
         yield flag(
@@ -82,37 +119,95 @@ def paper_table(comparisons: pd.DataFrame) -> Iterator[Block]:
         )
 
 
-def verdict(comparisons: pd.DataFrame, settings: Settings, metrics: int) -> Iterator[Block]:
-    """Give the findings, all of a few or the strongest of many, and then the methods.
+def verdict(
+    experiment: Experiment,
+    comparisons: pd.DataFrame,
+    effects: Sequence[pd.DataFrame],
+    settings: Settings,
+) -> Iterator[Block]:
+    """Give the answer in plain words, a table of all pairs, and the methods.
 
     Parameters
     ----------
-    comparisons
-        From `comparison_table`.
-    settings, metrics
-        For the methods paragraph: the settings, and the number of metrics compared.
+    experiment, settings
+        What was compared, and how.
+    comparisons, effects
+        The rows of `comparison_table` and their `effect_sizes`, in the order of `ranked`.
     """
-    ranked = comparisons.sort_values(["p_value", "p_within_sample"], kind="stable")
-    if (ranked["verdict"] == "no replicates").any():
+    rows = [
+        (row, own, settings) for (_, row), own in zip(comparisons.iterrows(), effects, strict=True)
+    ]
+    if (comparisons["verdict"] == "no replicates").any():
         yield flag(
             "With fewer than two replicates of a condition, a difference between two wells looks "
-            "just like an effect. Repeat the experiment, or name the replicates that you have."
+            "just like an effect. Repeat the experiment, or name the replicates that you have.",
+            serious=True,
         )
-    if len(ranked) > MOST_ANSWERS:
-        counts = ranked["verdict"].value_counts()
-        parts = {
-            "different": "show a difference that holds across replicates",
-            "inconclusive": "are inconclusive",
-            "no replicates": "lack replicates, and so compare only the samples, not the conditions",
-        }
-        told = listed([f"{counts[v]} {parts[v]}" for v in parts if v in counts])
-        yield answer(f"Of {len(ranked)} comparisons, {told}. The strongest are:")
-    yield from map(answer, ranked["finding"].head(MOST_ANSWERS))
-    yield table(
-        _verdict_table(comparisons), "The comparisons, strongest first.", on_top=len(ranked) > 1
+    if len(rows) == 1:
+        changes = [wording.change(each) for _, each in wording.main_changes(effects[0]).iterrows()]
+        points = [f"- {change[0].upper()}{change[1:]}." for change in map(_spelt, changes)]
+        closing = f"Brackets hold 95% intervals. {wording.evidence(*rows[0])}"
+        yield answer(_spelt(wording.headline(*rows[0])), *points, closing)
+    else:
+        yield _many_pairs(rows)
+        yield table(_change_table(rows), "Every comparison, the largest first.", on_top=True)
+    for row, own, _ in rows[:MOST_ANSWERS]:
+        if spread := wording.spread(row, own, settings):
+            yield text(_spelt(f"{quoted(row)}. {spread}"))
+    yield table(_verdict_table(comparisons), "The tests, and how well new cells are classified.")
+    counts = _counts(experiment)
+    each = [
+        f"'{name}', " + listed([plural(n, unit[:-1]) for unit, n in own.dropna().items()])
+        for name, own in counts.head(MOST_SENTENCES).iterrows()
+    ]
+    rest = "; replicates.csv has the others" if len(counts) > len(each) else ""
+    yield methods(
+        *experiment.notes[:MOST_SENTENCES],
+        f"The analysis covered {counts['cells'].sum():,} cells: {'; '.join(each)}{rest}.",
+        wording.methods(comparisons, settings, len(experiment.metrics)),
     )
-    yield heading("Methods paragraph")
-    yield text(methods(comparisons, settings, metrics))
+
+
+def _many_pairs(rows: Sequence[tuple[pd.Series, pd.DataFrame, Settings]]) -> Block:
+    shown = [(row, own) for row, own, settings in rows if wording.is_shown(row, settings)]
+    verdicts = [row["verdict"] for row, *_ in rows]
+    count = f"all {len(rows)}" if len(shown) == len(rows) else f"{len(shown)} of {len(rows)}"
+    if set(verdicts) == {"no replicates"}:
+        opening = f"The samples differ in {count} comparisons."
+        closing = "These samples were compared, not the conditions, for want of replicates."
+    elif different := verdicts.count("different"):
+        count = f"all {len(rows)}" if different == len(rows) else f"{different} of {len(rows)}"
+        opening, closing = f"The conditions are different in {count} comparisons.", ""
+        shown = shown[:different]
+    else:
+        opening = f"No difference is shown across replicates in any of {len(rows)} comparisons."
+        closing, shown = "That is inconclusive: it does not show that there is none.", []
+    points = [
+        f"- {wording.headline(row, own, rows[0][2]).removeprefix('In these samples, ')[:-1]}: "
+        f"{wording.change(wording.main_changes(own).iloc[0])}."
+        for row, own in shown[:MOST_ANSWERS]
+    ]
+    points = [_spelt(f"- {point[2].upper()}{point[3:]}") for point in points]
+    more = f"The {len(points)} largest are listed. " if len(shown) > len(points) else ""
+    brackets = "Brackets hold 95% intervals. " if points else ""
+    return answer(opening, *points, f"{more}{brackets}{closing}".strip())
+
+
+def _change_table(rows: Sequence[tuple[pd.Series, pd.DataFrame, Settings]]) -> pd.DataFrame:
+    shown = pd.DataFrame(
+        {
+            "comparison": row.name,
+            "verdict": row["verdict"],
+            "adjusted p": _p(row["p_adjusted"]),
+            "main change": _spelt(wording.change(wording.main_changes(own).iloc[0])),
+        }
+        for row, own, _ in rows
+    )
+    return shown.dropna(axis=1, how="all")
+
+
+def _p(value: float) -> str | None:
+    return None if pd.isna(value) else wording.p_text(value).removeprefix("= ")
 
 
 def factor_levels(experiment: Experiment) -> Iterator[Block]:
@@ -137,24 +232,36 @@ def factor_levels(experiment: Experiment) -> Iterator[Block]:
         )
 
 
-def terms(effects: pd.DataFrame) -> Iterator[Block]:
+def terms(effects: pd.DataFrame, *, after_pairs: bool) -> Iterator[Block]:
     """Say which factors matter, and then the methods.
 
     Parameters
     ----------
     effects
         From `term_table`.
+    after_pairs
+        Whether the report has the comparison of pairs, whose methods describe the test.
     """
     if effects["not_tested"].eq(TOO_FEW).all():
-        yield answer("The factors were not tested, for want of replicates.")
+        yield (text if after_pairs else answer)(
+            "The factors were not tested, for want of replicates."
+        )
         return
-    yield from (answer(term_finding(row)) for _, row in effects.head(MOST_SENTENCES).iterrows())
-    if caveats := effects["caveats"].iloc[0]:
-        yield answer(caveats)
+    found = [term.split(":") for term in effects["term"][effects["different"].fillna(False)]]
+    found = [[f"'{name}'" for name in term] for term in found]
+    alone = [first for first, *others in found if not others]
+    told = [f"The cells change with {listed(alone)}."] if alone else []
+    told += [f"The effect of {first} depends on {listed(rest)}." for first, *rest in found if rest]
+    points = [f"- {_spelt(wording.term_finding(row))}" for _, row in effects.iterrows()]
+    yield answer(
+        " ".join(told[:3]) or "No factor is shown to matter. That is inconclusive.",
+        *points[:MOST_SENTENCES],
+        "Brackets after a ratio hold its 95% interval." if effects["ratio"].notna().any() else "",
+    )
     shown = effects[["term", "kind", "p_value", "p_adjusted", "different", "replicates", "metrics"]]
+    shown = shown.assign(p_value=shown["p_value"].map(_p), p_adjusted=shown["p_adjusted"].map(_p))
     yield table(shown.rename(columns={"p_value": "p", "p_adjusted": "adjusted p"}), "The terms.")
-    yield heading("Methods paragraph")
-    yield text(f"{TERM_METHOD} {TEST_METHOD}")
+    yield methods(wording.TERM_METHOD, None if after_pairs else wording.TEST_METHOD)
 
 
 def plan(
@@ -172,20 +279,19 @@ def plan(
     paired = pair.paired and pair.level == "replicate"
     sentences = [
         "Next experiment.",
-        recommendation(row, paired=paired, tests=tests, target_power=target_power),
+        wording.recommendation(row, paired=paired, tests=tests, target_power=target_power),
     ]
     if tests > 1:
-        sentences.append(f"This is for {pair.title}; plan.csv has the other pairs.")
+        sentences.append(f"This is for {quoted(pair.names)}; plan.csv has the other pairs.")
     if verdict == "no replicates":
         sentences.append(
             "Without replicates, this assumes that the difference is real and that wells differ "
-            f"by {row['replicate_spread']:.2g} single-cell SDs."
+            f"by {row['replicate_spread']:.2g} SDs between cells."
         )
-    return answer(" ".join(sentences))
+    return answer(_spelt(" ".join(sentences)))
 
 
 def _paper_table(comparisons: pd.DataFrame) -> pd.DataFrame:
-    """Lay the paper's numbers out as the upper half of its Table 1, a row per comparison."""
     rows = []
     for title, row in zip(titles_in(comparisons), comparisons.to_dict("records"), strict=True):
         found = bool(row["metrics"])
@@ -198,34 +304,31 @@ def _paper_table(comparisons: pd.DataFrame) -> pd.DataFrame:
             {
                 "comparison": title,
                 "supercell size": row["supercell_size"],
-                "metrics": ("\n".join(name for _, _, name in weights) + note).strip(),
-                "normal ± SD": "\n".join(f"{w:+.2f}\u00a0±\u00a0{sd:.2f}" for w, sd, _ in weights),
+                "metrics": _spelt("\n".join(name for _, _, name in weights) + note).strip(),
+                "weight ± SD": "\n".join(f"{w:+.2f}\u00a0±\u00a0{sd:.2f}" for w, sd, _ in weights),
                 "training accuracy": _percent(
                     row["training_accuracy"], row["training_accuracy_sd"]
                 ),
-                "θ′": f"{row['theta_deg']:.1f}°" if found else None,
+                "wobble": f"{row['theta_deg']:.1f}°" if found else None,
             }
         )
     return pd.DataFrame(rows)
 
 
-def _verdict_table(comparisons: pd.DataFrame) -> pd.DataFrame:
-    """Set the verdict and held-out accuracy beside the paper's accuracy, strongest first."""
-    c = comparisons.sort_values(["p_value", "p_within_sample"], kind="stable")
+def _verdict_table(c: pd.DataFrame) -> pd.DataFrame:
     held = zip(c["held_out_accuracy"], c["held_out_low"], c["held_out_high"], strict=True)
     table = pd.DataFrame(
         {
             "comparison": titles_in(c),
             "verdict": c["verdict"],
-            "adjusted p": c["p_adjusted"].map("{:.2g}".format, na_action="ignore"),
-            "p within sample": c["p_within_sample"].map("{:.2g}".format, na_action="ignore"),
-            "adjusted p, spread": c["p_spread_adjusted"].map("{:.2g}".format, na_action="ignore"),
-            "held-out accuracy (95% interval)": [f"{a:.0%} ({b:.0%}–{c:.0%})" for a, b, c in held],
-            "training accuracy": c["training_accuracy"].map("{:.0%}".format, na_action="ignore"),
+            "adjusted p": c["p_adjusted"].map(_p),
+            "p within sample": c["p_within_sample"].map(_p),
+            "adjusted p, spread": c["p_spread_adjusted"].map(_p),
+            "held-out accuracy (95% interval)": [interval(a, b, c, ".0%") for a, b, c in held],
             "folds without a stable triple": c["fallback_folds"].astype(str)
             + " of "
             + c["folds"].astype(str),
-            "detectable shift (SDs)": c["detectable_effect_sd"].map(
+            "detectable shift (SDs between cells)": c["detectable_effect_sd"].map(
                 "{:.2g}".format, na_action="ignore"
             ),
         }

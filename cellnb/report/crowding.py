@@ -9,12 +9,25 @@ from cellnb.measure.crowding import IN_CONTACT
 from cellnb.measure.quality import shares_differ
 from cellnb.report.blocks import Block, flag, table, text
 from cellnb.stats.pairs import titles_in
+from cellnb.wording import listed
 
 MOST_NAMED = 4
 
 
+def left_out(cells: pd.DataFrame) -> str:
+    """Count the cells that each reason excluded, as "touches the frame (48) and debris (2)".
+
+    Parameters
+    ----------
+    cells
+        A row for every cell that was found, with `excluded`.
+    """
+    reasons = cells["excluded"].value_counts().drop("", errors="ignore")
+    return listed([f"{why} ({count:,})" for why, count in reasons.items()]) or "none"
+
+
 def cell_counts(
-    cells: pd.DataFrame, conditions: pd.Series, limit: float, *, is_chosen: bool
+    cells: pd.DataFrame, conditions: pd.Series, order: list[str], limit: float, *, is_chosen: bool
 ) -> Iterator[Block]:
     """State the rule on contact, and count each condition's cells from found to compared.
 
@@ -22,8 +35,8 @@ def cell_counts(
     ----------
     cells
         A row for every cell that was found, with `excluded` and perhaps `contact`.
-    conditions
-        The condition of each.
+    conditions, order
+        The condition of each, and all conditions in the order to show.
     limit, is_chosen
         The `max_contact` in force, and whether the user chose it.
     """
@@ -38,7 +51,7 @@ def cell_counts(
         "in contact": touching,
         "compared": reasons == "",
     }
-    counts = pd.DataFrame(kinds).groupby(conditions.rename("condition"), sort=False).sum()
+    counts = pd.DataFrame(kinds).groupby(conditions.rename("condition")).sum().loc[order]
     if "contact" not in cells:
         yield text("Outlines without their image do not tell which cells touch, so all count.")
         counts = counts.drop(columns=["isolated", "in contact"])
@@ -51,9 +64,10 @@ def cell_counts(
     if shares_differ(counts["compared"], counts["found"]):
         shares = counts["compared"] / counts["found"]
         yield flag(
-            f"{shares.max():.0%} of the cells in {shares.idxmax()} are compared, but "
-            f"{shares.min():.0%} in {shares.idxmin()}. That alone could make the conditions look "
-            "different."
+            f"{shares.max():.0%} of the cells in '{shares.idxmax()}' are compared, but "
+            f"{shares.min():.0%} in '{shares.idxmin()}'. That alone could make the conditions look "
+            "different.",
+            serious=True,
         )
 
 
@@ -85,24 +99,26 @@ def crowding_checks(checks: pd.DataFrame, alpha: float) -> Iterator[Block]:
     if checks.empty:
         return
     checks = checks.set_axis(titles_in(checks))
-    for title, row in checks.head(MOST_NAMED).iterrows():
-        opening = f"{title}: the conditions differ in crowding, which changes shape too."
+    for _, row in checks.head(MOST_NAMED).iterrows():
+        both = f"'{row['condition_a']}' and '{row['condition_b']}'"
+        opening = f"{both} differ in crowding, which changes shape too."
         if pd.isna(row["p_value"]):
-            yield flag(f"{opening} Too few cells are equally crowded to tell the two apart.")
+            told = f"{opening} Too few cells are equally crowded to tell the two apart."
+            yield flag(told, serious=True)
             continue
-        found = (
-            "a difference remains"
-            if row["p_value"] < alpha / len(checks)
-            else "no difference is shown"
-        )
+        remains = row["p_value"] < alpha / len(checks)
+        found = "a difference remains" if remains else "no difference is shown"
         scope = "" if row["unit_of_evidence"] == "replicate" else ", for these samples only"
         yield flag(
             f"{opening} Among {row['cells_a']:,} and {row['cells_b']:,} equally crowded cells, "
             f"{found} (p = {row['p_value']:.2g}{scope}). The largest effect, in {row['metric']}, "
-            f"goes from {row['effect_sd_all']:.2f} to {row['effect_sd_matched']:.2f} SDs."
+            f"goes from {row['effect_sd_all']:.2f} to {row['effect_sd_matched']:.2f} "
+            "SDs between cells.",
+            serious=not remains,
         )
     shown = checks.drop(columns=["condition_a", "condition_b", "unit_of_evidence"])
     yield table(
-        shown.rename(columns=lambda name: name.replace("_", " ")),
-        "The pairs that differ in crowding, tested again on equally crowded cells.",
+        shown.rename(columns=lambda name: name.replace("effect_sd", "effect")),
+        "The pairs that differ in crowding, tested again on equally crowded cells. Effects are in "
+        "SDs between cells.",
     )

@@ -9,12 +9,16 @@ from cellnb.phenotype.cells import reported_classes
 from cellnb.phenotype.cultures import CROWDED, Assessment
 from cellnb.phenotype.model import OUTLINES_ONLY, PhenotypeModel
 from cellnb.plot.cultures import share_plot, trend_plot
+from cellnb.plot.palette import Palette
 from cellnb.report.blocks import Block, answer, figure, flag, intervals, table, text
 from cellnb.wording import MOST_CLAUSES, first_few, some_of
 
 
 def shares(
-    assessment: Assessment, model: PhenotypeModel, truth: pd.DataFrame | None = None
+    assessment: Assessment,
+    model: PhenotypeModel,
+    palette: Palette,
+    truth: pd.DataFrame | None = None,
 ) -> Iterator[Block]:
     """Put the shares on top of the report, and flag the samples that they cannot be trusted for.
 
@@ -22,34 +26,43 @@ def shares(
     ----------
     assessment, model
         What `assess` returned, and the model that it was given.
+    palette
+        Of its classes.
     truth
         For simulated cultures, each sample's `true_share`.
     """
-    samples, classes = assessment.samples, model.classes
+    samples = assessment.samples
     names, readable = pd.Series(assessment.names(samples)), _share_table(assessment)
     if len(readable):
-        caption = "Corrected shares with their 95 % intervals, beside the plain count of calls."
-        yield figure(share_plot(assessment, classes, truth), caption, on_top=True)
-        yield table(readable, "Shares, with 95 % intervals.")
+        caption = "Corrected shares with their 95% intervals, beside the plain count of calls."
+        yield figure(share_plot(assessment, palette, truth), caption, assessment.shares)
+        yield table(readable, "Shares, with 95% intervals.")
     yield table(
         _counts_table(assessment, model.measurement.unit),
-        "Counts and coverage. The 95 % intervals come from the differences between images.",
+        "Counts and coverage. The 95% intervals come from the differences between images.",
     )
     if empty := list(names[samples["cells"] == 0]):
         say = answer if readable.empty else flag
         yield say(f"No whole cell was found, so there is no share, in: {some_of(empty)}.")
     doubtful = ~samples["reliable"] & (samples["cells"] > 0)
-    named, which = readable, "Share"
+    named, which = readable, "share"
     if len(samples) > MOST_CLAUSES and len(latest := assessment.levels.latest(samples)) < len(
         samples
     ):
-        named, which = readable[readable["sample"].isin(assessment.names(latest))], "Latest share"
+        named, which = readable[readable["sample"].isin(assessment.names(latest))], "latest share"
     for name, own in named.groupby("class", sort=False):
         marked = _marked(list(own["corrected share"]), ~own["sample"].isin(names[doubtful]))
-        parts = [
-            f"{share} in {sample}" for share, sample in zip(marked, own["sample"], strict=True)
-        ]
-        yield answer(f"{which} of {name}, with its 95 % interval: {first_few(parts)}.")
+        parts = list(zip(marked, own["sample"], strict=True))
+        ends = assessment.shares.loc[own.index, "share"]
+        low, high = f"{ends.min():.0%}", f"{ends.max():.0%}"
+        reach = f"is {low}" if low == high else f"ranges from {low} to {high}"
+        rest = f"The table has {len(parts) - MOST_CLAUSES} more. " if parts[MOST_CLAUSES:] else ""
+        yield answer(
+            f"The {which} of {palette.name(name)} cells {reach}.",
+            *(f"- {share} in '{sample}'" for share, sample in parts[:MOST_CLAUSES]),
+            f"{rest}Shares are corrected for the classifier's errors. Brackets hold 95% intervals.",
+            opens=True,
+        )
     few, crowded = samples["drift"].isna(), samples["area_fraction"] > CROWDED
     remedy = (
         "Label some cells at that confluence and train"
@@ -69,7 +82,7 @@ def shares(
         ),
     ):
         if own := list(names[doubtful & rows]):
-            yield flag(f"The share is not reliable in: {some_of(own)}. {cause}.")
+            yield flag(f"The share is not reliable in: {some_of(own)}. {cause}.", serious=True)
     if single := list(names[(samples["images"] == 1) & (samples["cells"] > 0)]):
         yield text(
             "From one image, the interval cannot show how a dish varies from place to place: "
@@ -100,10 +113,11 @@ def decisions(assessment: Assessment, decided: pd.DataFrame, min_share: float) -
         if len(own := latest[latest["decision"] == decision]):
             needs = [f" (needs {what})" if what else "" for what in own["needs"]]
             named = first_few(list(map(str.__add__, assessment.names(own), needs)))
-            yield answer(f"{opening}: {named}.").model_copy(update={"decision": decision})
+            told = answer(f"{opening}: {named}.", opens=True)
+            yield told.model_copy(update={"decision": decision})
 
 
-def trends(assessment: Assessment, differences: pd.DataFrame) -> Iterator[Block]:
+def trends(assessment: Assessment, differences: pd.DataFrame, palette: Palette) -> Iterator[Block]:
     """Show each culture's slope, and put the clear ones and their differences on top of the report.
 
     Parameters
@@ -112,6 +126,8 @@ def trends(assessment: Assessment, differences: pd.DataFrame) -> Iterator[Block]
         What `assess` returned.
     differences
         What `compare_slopes` returned.
+    palette
+        Of the classes.
     """
     time, classes = assessment.time, assessment.classes
     if not assessment.series:
@@ -120,18 +136,20 @@ def trends(assessment: Assessment, differences: pd.DataFrame) -> Iterator[Block]
             yield flag(f"There is no trend over days: {clock.problem}.")
         return
     slopes = _reported(assessment.trends, classes).sort_values("slope", key=lambda s: -s.abs())
-    caption = f"Corrected shares by {time}, with 95 % intervals."
-    yield figure(trend_plot(assessment, classes), caption)
+    caption = f"Corrected shares by {time}, with 95% intervals."
+    yield figure(trend_plot(assessment, palette), caption, assessment.pooled, on_top=True)
     points = slopes[["slope", "slope_low", "slope_high"]] * 100
     rows = pd.DataFrame({"culture": assessment.names(slopes), "class": slopes["phenotype"]})
     rows["slope"] = _marked(intervals(points, "slope", "+.1f"), slopes["reliable"])
     yield table(
         rows.rename(columns={"slope": f"points per {time}"}),
-        "The slope of a straight line through each culture's shares, with its 95 % interval.",
+        "The slope of a straight line through each culture's shares, with its 95% interval.",
     )
     is_clear = (points["slope_low"] > 0) | (points["slope_high"] < 0)
-    if clear := [f"{name} in {culture}, {slope}" for culture, name, slope in rows[is_clear].values]:
-        yield answer(f"Clear trends, in points per {time}, steepest first: {first_few(clear)}.")
+    if clear := [
+        f"'{name}' in '{culture}', {slope}" for culture, name, slope in rows[is_clear].values
+    ]:
+        yield answer(f"Clear trends, in percentage points per {time}: {first_few(clear)}.")
     else:
         yield text(f"No culture shows a clear trend by {time}; a small one may be hidden.")
     if len(differences):
@@ -149,11 +167,11 @@ def _slope_differences(differences: pd.DataFrame, name: str, time: str) -> Itera
     rows[f"by points per {time}"] = _marked(intervals(gaps, "gap", ".1f"), found["reliable"])
     yield table(
         rows.assign(**{"adjusted p": found["p_adjusted"].to_numpy()}),
-        f"Differences between the slopes of {name}, with 95 % intervals.",
+        f"Differences between the slopes of {name}, with 95% intervals.",
     )
     clear = rows[found["p_adjusted"].to_numpy() < 0.05].to_numpy()
-    if parts := [f"in {fast} than in {slow}, by {gap}" for fast, slow, gap in clear]:
-        yield answer(f"In points per {time}, the share of {name} falls faster {first_few(parts)}.")
+    if parts := [f"in '{fast}' than in '{slow}', by {gap}" for fast, slow, gap in clear]:
+        yield answer(f"The share of '{name}' falls faster {first_few(parts)} points per {time}.")
     else:
         yield answer(
             "No culture is shown to change faster than another; a small gap may be hidden."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cellnb.report.blocks import Block, answer, flag, interval, intervals, table
 from cellnb.stats.flasks import Levels
-from cellnb.wording import first_few, some_of
+from cellnb.wording import some_of
 
 MOST_FLASKS = 100
 _URGENCY = {"fail": 0, "undecided": 1}
@@ -53,20 +53,23 @@ def flasks(
             order["decision"] = decided.map(_URGENCY).fillna(2)
     order = order.assign(due=growth["due_in_h"], room=-growth["confluence"])
     shown = shown.loc[order.sort_values(list(order)).index].reset_index(drop=True)
-    caption = "Each flask at its latest photos, the worst first, with 95 % intervals."
+    caption = "Each flask at its latest photos, the worst first, with 95% intervals."
     opening = table(shown.loc[:, (shown != "–").any()], caption, max_rows=MOST_FLASKS, on_top=True)
     yield opening.model_copy(update={"opens": True})
 
     current = growth[is_current].dropna(subset="confluence")
     current = current.sort_values(["due_in_h", "confluence"], ascending=[True, False])
-    parts = [
-        f"{name}, {row['confluence']:.0%}" + ("" if _due(row) == "–" else f", due {_due(row)}")
-        for name, row in zip(
-            levels.names(current[levels.flask]), current.to_dict("records"), strict=True
+    names, rows = levels.names(current[levels.flask]), current.to_dict("records")
+    if rows and _due(rows[0]) != "–":
+        yield answer(
+            f"The next flask to reach {target:.0%} confluence is '{names[0]}'. It is at "
+            f"{rows[0]['confluence']:.0%}, and due {_due(rows[0])}."
         )
-    ]
-    if parts:
-        yield answer(f"Confluence, and when it reaches {target:.0%}: {first_few(parts)}.")
+    elif rows:
+        yield answer(
+            f"The fullest flask is '{names[0]}', at {rows[0]['confluence']:.0%} confluence. The "
+            "photos do not tell when it is due."
+        )
     stalled = growth[is_current & (growth["times"] > 2) & np.isinf(growth["doubling_time_h_high"])]
     if names := levels.names(stalled[stalled["confluence"] < target][levels.flask]):
         yield flag(f"No growth is shown in: {some_of(names)}.")

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from cellnb.measure.quality import differs_by_group, shares_differ
-from cellnb.plot.images import contact_sheet
+from cellnb.plot.images import KEPT, contact_sheet
+from cellnb.plot.palette import Palette
 from cellnb.report.blocks import Block, figure, flag, heading, table
 from cellnb.study.fields import Field
-from cellnb.wording import some_of
+from cellnb.wording import plural, some_of
 
-SHOWN_FIELDS = 12
+SHOWN_FIELDS = 9
 _MEANING = {
     "blank": "look blank",
     "saturated": "are saturated, which widens outlines and flattens texture",
@@ -21,30 +22,37 @@ _MEANING = {
 _COULD_FAKE = "That alone could make the conditions look different."
 
 
-def count_blocks(counts: pd.DataFrame) -> Iterator[Block]:
+def count_blocks(counts: pd.DataFrame, order: Sequence[str] = ()) -> Iterator[Block]:
     """Show how many cells each condition kept and dropped, and flag an imbalance."""
     totals = counts.drop(columns="image").groupby("condition", sort=False).sum()
-    yield table(totals, "Cells found, kept and dropped in each condition, and why.")
+    totals = totals.loc[list(order) or totals.index]
+    yield table(totals, "Cells found in each condition, those kept as whole, and those dropped.")
     if shares_differ(totals["dropped"], totals["found"]):
         shares = (totals["dropped"] / totals["found"]).dropna()
         yield flag(
-            f"{shares.max():.0%} of the cells in {shares.idxmax()} were dropped, but "
-            f"{shares.min():.0%} in {shares.idxmin()}. {_COULD_FAKE}"
+            f"{shares.max():.0%} of the cells in '{shares.idxmax()}' were dropped, but "
+            f"{shares.min():.0%} in '{shares.idxmin()}'. {_COULD_FAKE}",
+            serious=True,
         )
 
 
 def quality_blocks(
-    quality: pd.DataFrame, fields: Sequence[Field], cells: pd.DataFrame, *, of_cultures: bool
+    quality: pd.DataFrame, fields: Sequence[Field], cells: pd.DataFrame, palette: Palette
 ) -> Iterator[Block]:
-    """Report on a `quality_table`, and show some of its fields with their `cells`."""
+    """Report on a `quality_table`, and show some of its fields with their `cells`.
+
+    The `palette` is that of the conditions, and is empty for photos of cultures.
+    """
     yield heading("Quality control")
-    yield from count_blocks(quality.loc[:, :"pixel_size_um"].drop(columns="pixel_size_um"))
+    counts = quality.loc[:, :"pixel_size_um"].drop(columns="pixel_size_um")
+    yield from count_blocks(counts, list(palette))
     for name, meaning in _MEANING.items():
-        if name == "confluent" and of_cultures:  # a flask is harvested when it is nearly full
+        if name == "confluent" and not palette:  # a flask is harvested when it is nearly full
             continue
         if flagged := quality["image"][quality["flags"].str.contains(name)].tolist():
             yield flag(
-                f"{len(flagged):,} of {len(quality):,} fields {meaning}: {some_of(flagged)}."
+                f"{len(flagged):,} of {len(quality):,} fields {meaning}: {some_of(flagged, 4)}.",
+                minor=len(flagged) < 0.1 * len(quality),
             )
     yield from _differences(quality[~quality["flags"].str.contains("blank")])
     ordered = quality.sort_values("flags", key=lambda flags: flags == "", kind="stable")
@@ -57,15 +65,18 @@ def quality_blocks(
         "condition"
     ).cumcount()  # up to half flagged, then each condition in turn
     turn.loc[quality.index[quality["flags"] != ""][: SHOWN_FIELDS // 2]] = -1
-    shown = quality.loc[turn.sort_values(kind="stable").index[:SHOWN_FIELDS], "flags"].sort_index()
+    shown = quality.loc[turn.sort_values(kind="stable").index[:SHOWN_FIELDS]].sort_index()
+    places = {name: place for place, name in enumerate(palette)}
+    shown = shown.sort_values("condition", key=lambda names: names.map(places), kind="stable")
     titled = {
-        f"{fields[row].name} ({flags})" if flags else fields[row].name: fields[row]
-        for row, flags in shown.items()
+        f"{name} ({flags})" if flags else name: (fields[row], palette.get(condition, KEPT))
+        for row, name, condition, flags in shown[["image", "condition", "flags"]].itertuples()
     }
     yield figure(
         contact_sheet(titled, cells[cells["excluded"] != ""]),
-        f"Outlines in {len(shown)} of {len(quality):,} fields: kept cells are blue, and dropped "
-        "cells orange or not outlined.",
+        f"Outlines in {len(shown)} of {plural(len(quality), 'field')}. Kept cells are "
+        f"{'in the colour of their condition' if palette else 'yellow'}, and dropped cells are "
+        "dashed or not outlined.",
     )
 
 
@@ -77,16 +88,18 @@ def _differences(quality: pd.DataFrame) -> Iterator[Block]:
         if differs_by_group(quality[column].clip(lower=1), quality["condition"], ratio=ratio):
             medians = quality.groupby("condition")[column].median()
             yield flag(
-                f"{name} differs by condition: {medians.max():.4g} {unit} in {medians.idxmax()}, "
-                f"{medians.min():.4g} in {medians.idxmin()}. {_COULD_FAKE} Check that they were "
-                "stained and imaged alike."
+                f"{name} differs by condition: {medians.max():.4g} {unit} in "
+                f"'{medians.idxmax()}', {medians.min():.4g} in '{medians.idxmin()}'. {_COULD_FAKE} "
+                "Check that they were stained and imaged alike.",
+                serious=True,
             )
     sizes = quality.groupby("condition")["pixel_size_um"].mean()
     if sizes.max() > 1.05 * sizes.min():
         yield flag(
-            f"Pixel size differs by condition: {sizes.max():.3g} µm in {sizes.idxmax()}, "
-            f"{sizes.min():.3g} µm in {sizes.idxmin()}. Lengths are compared in µm, but finer "
-            f"pixels show more detail. {_COULD_FAKE}"
+            f"Pixel size differs by condition: {sizes.max():.3g} µm in '{sizes.idxmax()}', "
+            f"{sizes.min():.3g} µm in '{sizes.idxmin()}'. Lengths are compared in µm, but finer "
+            f"pixels show more detail. {_COULD_FAKE}",
+            serious=True,
         )
 
 

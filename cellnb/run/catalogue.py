@@ -11,7 +11,7 @@ OWN_NOTEBOOKS = "CELLNB_NOTEBOOKS"  # the environment variable that names the us
 NOTEBOOKS = {
     "segment_fluorescence": "Cell outlines",
     "measure_shapes": "Shape metrics",
-    "select_features": "Choice of metrics",
+    "select_features": "Choice of three metrics",
     "supercell_svm": "Comparison of conditions",
     "factor_effects": "Effects of the factors",
     "subsampling_validation": "Cells and replicates needed",
@@ -57,12 +57,15 @@ DEFINES = {
 
 # Whose answers lead the report; the others follow in the order above.
 LEADING_ANSWERS = [
-    "track_growth",
     "assess_culture",
+    "track_growth",
     "factor_effects",
     "supercell_svm",
     "subsampling_validation",
+    "shape_modes",
     "classify_phenotypes",
+    "train_segmenter",
+    "label_cells",
 ]
 
 

@@ -82,7 +82,7 @@ def run(
 
     with _one_message(traceback), ExitStack() as stack:
         kernel = None if wants_help or dry_run else stack.enter_context(started_kernel())
-        from cellnb.run import study_file, workflows
+        from cellnb.run import page, study_file, workflows
 
         if wants_help:
             click.echo(workflows.parameter_help(target, notebooks))
@@ -92,13 +92,15 @@ def run(
         click.echo("\n".join(workflows.describe(plan, in_full=dry_run)))
         if kernel is None:
             return
-        blocks = []
+        sections = {}
         for section in workflows.run(plan, kernel, lessons=lessons):
             click.echo(f"Finished {section.notebook}.")
-            blocks += section.blocks
-    for kind, opening in (("answer", ""), ("flag", "Check: "), ("failure", "Failed: ")):
-        for text in dict.fromkeys(block.text for block in blocks if block.kind == kind):
-            click.echo(f"\n{opening}{text}", err=kind == "failure")
+            sections[section.notebook] = section
+    top, blocks = page.first_screen(sections), [b for s in sections.values() for b in s.blocks]
+    openings = {"answer": "", "flag": "Check: ", "failure": "Failed: "}
+    for block in [*top.answers, *top.cautions, *top.further, *top.lesser]:
+        if block.kind in openings:
+            click.echo(f"\n{openings[block.kind]}{block.text}", err=block.kind == "failure")
     click.echo(f"\nReport: {plan.parameters.output_dir / 'report.html'}")
     outcomes = {block.decision or block.kind for block in blocks}
     statuses = {"fail": LOT_FAILS, "failure": SOME_INPUT_FAILED, "undecided": LOT_UNDECIDED}

@@ -1,6 +1,6 @@
 """A run's masks on disk, as label TIFFs and ROI sets. A correction to either is kept and used."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,12 @@ from cellnb.plot.overlay import called_overlay, numbered_overlay
 from cellnb.run.corrections import mask_files
 from cellnb.run.ledger import Ledger
 from cellnb.study.anchors import Masked
-from cellnb.study.field_table import FIELDS_FILE, fields_table, read_fields_table, table_fields
+from cellnb.study.field_table import (
+    FIELDS_FILE,
+    fields_table,
+    read_fields_table,
+    table_fields,
+)
 from cellnb.study.fields import Field, Source
 from cellnb.study.objects import ObjectList, as_outlined, left_out_table
 from cellnb.study.outlines import outline_table, write_outlines
@@ -85,7 +90,8 @@ class Masks:
             left_out.append(objects.add(field.name, outlined, labels, corrected=corrected))
             saved.append(field)
         if overlays:
-            self._save_overlays(saved, step.map(numbered_overlay, saved, left_out))
+            colours = step.input.colours_of(fields)
+            self._save_overlays(saved, step.map(numbered_overlay, saved, left_out, colours))
         if objects.crowded:
             names = some_of(objects.crowded)
             remarks.flags.append(
@@ -129,7 +135,9 @@ class Masks:
         with self._step.ledger.writing(rois) as path:
             write_roi_zip(labels, path)
 
-    def save_calls(self, fields: Sequence[Field], cells: pd.DataFrame, classes: list[str]) -> None:
+    def save_calls(
+        self, fields: Sequence[Field], cells: pd.DataFrame, classes: Mapping[str, str]
+    ) -> None:
         """Save each field's overlay with its cells coloured by call.
 
         Parameters
@@ -139,11 +147,13 @@ class Masks:
         cells
             `image`, `label`, `call` and `unlike_training`.
         classes
-            The model's.
+            The model's, with their colours.
         """
         rows, calls = cells.groupby("image").indices, cells[["label", "call", "unlike_training"]]
         own = [calls.iloc[rows.get(field.name, [])] for field in fields]
-        self._save_overlays(fields, self._step.map(called_overlay, fields, own, classes=classes))
+        self._save_overlays(
+            fields, self._step.map(called_overlay, fields, own, classes={**classes})
+        )
 
     def _save_overlays(self, fields: Sequence[Field], pictures: Iterable[bytes]) -> None:
         for field, picture in zip(fields, pictures, strict=True):

@@ -3,14 +3,18 @@
 import json
 import platform
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from datetime import datetime
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
 import cellnb
 from cellnb.io.files import file_sha256
-from cellnb.report.blocks import Block, templates
+from cellnb.report.blocks import methods, templates
+from cellnb.report.first_screen import FirstScreen
+from cellnb.report.glossary import Glossary
 from cellnb.run.catalogue import LEADING_ANSWERS, NOTEBOOKS, WORKFLOWS
 from cellnb.run.ledger import Ledger
 from cellnb.run.private_paths import paths_in, shortened
@@ -22,8 +26,10 @@ from cellnb.run.sections import (
     latest_study,
 )
 from cellnb.study.folders import PRIVATE
+from cellnb.wording import listed, plural
 
 REPORT = "report.html"
+_CITED = ("numpy", "scipy", "pandas", "scikit-image", "scikit-learn")
 _RECORDED = {"finished", "seconds", "computing_seconds", "parameters", "definitions", "inputs"}
 
 
@@ -71,33 +77,33 @@ def _shareable(output_dir: Path, sections: dict[str, Section]) -> dict[str, Sect
     return {n: Section(**s) for n, s in shortened(plain, [output_dir, *given], read).items()}
 
 
-def ranked_blocks(sections: dict[str, Section]) -> list[tuple[Section, Block]]:
-    """List all blocks in the order in which answers are given: a notebook's sentences first."""
+def first_screen(sections: Mapping[str, Section]) -> FirstScreen:
+    """Choose the answer, its figure and its cautions from what the notebooks said."""
     names = [name for name in dict.fromkeys([*LEADING_ANSWERS, *NOTEBOOKS]) if name in sections]
-    return [
-        (sections[name], block)
-        for name in names
-        for block in sorted(sections[name].blocks, key=lambda b: (not b.opens, b.kind != "answer"))
-    ]
+    return FirstScreen.of([sections[name].blocks for name in names])
 
 
 def _report(output_dir: Path, file: str, pages: dict[str, dict[str, Section]]) -> str:
     sections = {name: section.with_pictures(output_dir) for name, section in pages[file].items()}
     shown = {name for study in pages.values() for name in study}
-    blocks = ranked_blocks(sections)
-    cautions = {
-        block.text: block
-        for kind in ("failure", "flag")
-        for _, block in blocks
-        if block.kind == kind
-    }
-    workflow = next((w for w, steps in WORKFLOWS.items() if set(steps) & set(sections)), "report")
-    return templates.get_template("report.html").render(
-        title=workflow.replace("-", " ").capitalize(),
+    by_time = sorted(sections.values(), key=lambda section: section.finished)
+    found = (w for w, steps in WORKFLOWS.items() if set(steps) & set(sections))
+    workflow = next(found, "report").replace("-", " ").capitalize()
+    simulated = any(section.source == SIMULATED for section in by_time)
+    titles = [Path(section.source).stem for section in by_time[:1] if not simulated]
+    titles += filter(None, (section.parameters.get("study_title") for section in by_time))
+    top = first_screen(sections)
+    paragraphs = [b for section in sections.values() for b in section.blocks if b.kind == "methods"]
+    return templates.get_template("templates/report.html").render(
+        title=titles[-1] if titles else workflow,
+        workflow=workflow,
+        date=datetime.fromisoformat(by_time[-1].finished).astimezone() if by_time else None,
         sections=list(sections.values()),
-        simulated=any(section.source == SIMULATED for section in sections.values()),
-        answers=[(section, block) for section, block in blocks if block.on_top],
-        cautions=cautions.values(),
+        simulated=simulated,
+        top=top,
+        lesser=plural(len(top.lesser), "lesser caution"),
+        methods=paragraphs and [*paragraphs, methods(_software(simulated))],
+        glossary=Glossary(with_metrics="measure_shapes" in sections),
         left_out=[
             name
             for name in NOTEBOOKS
@@ -106,6 +112,17 @@ def _report(output_dir: Path, file: str, pages: dict[str, dict[str, Section]]) -
         other_pages=[other for other in pages if other != file],
         titles=NOTEBOOKS,
         version=cellnb.__version__,
+    )
+
+
+def _software(simulated: bool) -> str:
+    libraries = listed([f"{name} {_version(name)}" for name in _CITED])
+    return (
+        f"{'All cells were simulated. ' if simulated else ''}The analysis used cellnb "
+        f"{cellnb.__version__}, with Python {platform.python_version()}, {libraries}. cellnb "
+        "builds on Chen et al. (Biomaterials 104:104, 2016; "
+        "doi:10.1016/j.biomaterials.2016.06.040) for shape studies, and on Mota et al. (J Med "
+        "Imaging 8:014503, 2021; doi:10.1117/1.JMI.8.1.014503) for phase contrast."
     )
 
 
@@ -125,5 +142,6 @@ def _run_record(sections: dict[str, Section]) -> dict[str, object]:
     }
 
 
+@cache
 def _version(package: str) -> str | None:
     return next((found.version for found in metadata.distributions(name=package)), None)

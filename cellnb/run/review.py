@@ -7,6 +7,7 @@ import pandas as pd
 from IPython.display import display
 
 from cellnb.io.tables import read_table
+from cellnb.plot.images import KEPT
 from cellnb.plot.overlay import numbered_overlay
 from cellnb.report.blocks import Block
 from cellnb.run.catalogue import reads_cultures
@@ -37,7 +38,7 @@ def review_outlines(step: Step, fields: Sequence[Field], cells: pd.DataFrame) ->
         caption = (
             "The field that is trusted least. In JupyterLab, you can correct its outlines here."
         )
-        picture = numbered_overlay(by_name[next(iter(doubts))], [] if is_dark else None)
+        picture = numbered_overlay(by_name[next(iter(doubts))], [] if is_dark else None, KEPT)
         display(Block(kind="figure", text=caption, picture=picture))
         return
     from cellnb.widgets.outlines import OutlineEditor, Page

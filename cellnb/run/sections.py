@@ -39,6 +39,7 @@ class Section(pydantic.BaseModel):
     digest: str
     files: dict[str, str] = {}  # what it wrote -> SHA-256
     executed: str = ""  # the SHA-256 of its notebook in executed/
+    colours: dict[str, str] = {}  # of the conditions and classes, which later notebooks keep
     blocks: list[Block]
 
     def with_pictures(self, output_dir: Path) -> "Section":

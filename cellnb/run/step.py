@@ -40,6 +40,7 @@ from cellnb.wording import Remarks, listed
 if TYPE_CHECKING:
     from cellnb.run.inputs import Input
     from cellnb.run.masks import Masks
+    from cellnb.run.palettes import Palettes
 
 Part = str | Block | Remarks | Iterable["Part"] | None
 
@@ -85,6 +86,8 @@ class Step:
         current = sections.current_sections(self.input_path) if self.input_path else {}
         self._before = {name: current[name] for name in preceding(self.notebook) if name in current}
         self._built_on: dict[str, Section] = {}
+        before = sections.latest_study(self._before).values()
+        self.colours = {name: colour for each in before for name, colour in each.colours.items()}
         self._library = Library(self.notebook, self._namespace)
         self._definitions: dict[str, Definition] = {}
         self._inputs: dict[str, str] = {}
@@ -128,6 +131,13 @@ class Step:
         from cellnb.run.masks import Masks
 
         return Masks(self)
+
+    @cached_property
+    def palette(self) -> "Palettes":
+        """Gives conditions and classes their colour, place and name."""
+        from cellnb.run.palettes import Palettes
+
+        return Palettes(self)
 
     @property
     def source(self) -> str:
@@ -284,12 +294,16 @@ class Step:
             Whether to keep it from a person at the notebook, who then finds it in the report.
         """
         shown, figures = list(_blocks(parts)), 0
+        if names := self.parameters.condition_names:
+            shown = [self.palette.renamed(block, names) for block in shown]
         for block in shown:
             if block.picture:
                 figures += 1
                 stem = name if figures == 1 else f"{name}_{figures}"
                 block.file = f"figures/{stem}.{'jpg' if block.is_jpeg else 'png'}"
                 self.save(block.file, block.picture)
+                for suffix, content in block.beside.items():
+                    self.save(f"figures/{stem}.{suffix}", content)
             if not (blind and is_attended()):
                 display(block)
         self._parts[name] = shown
@@ -303,7 +317,9 @@ class Step:
                 "its definition again."
             )
         edited = [name for name, made in self._definitions.items() if not made.packaged]
-        self.report("edits", f"This ran with your own {listed(edited)}." if edited else None)
+        told = f"This ran with your own {listed(edited)}."
+        changed = blocks.methods(f"The code of {listed(edited)} was changed from cellnb's own.")
+        self.report("edits", [told, changed] if edited else None)
         lock.acquire(self.output_dir)
         self.ledger.remove_leftovers()
         self._cache.remove_unused()
@@ -329,6 +345,7 @@ class Step:
             builds_on={name: s.digest for name, s in self._built_on.items() if in_place},
             digest=hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest(),
             files=dict(sorted(self.ledger.written.items())),
+            colours=self.colours,
             blocks=[block for part in self._parts.values() for block in part],
         )
         self.folder.mkdir(exist_ok=True)

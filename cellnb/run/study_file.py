@@ -73,12 +73,16 @@ def _values(root: yaml.MappingNode) -> dict[str, Any]:
         name = str(key.value).strip().lower()
         line = key.start_mark.line + 1
         parts = node.value if isinstance(node, yaml.SequenceNode) else [node]
+        if isinstance(node, yaml.MappingNode) and name in ("condition_colours", "condition_names"):
+            parts = [part for pair in node.value for part in pair]
         if not all(isinstance(part, yaml.ScalarNode) for part in parts):
             raise InputError(f"line {line}: {name} takes one value, or a list such as [a, b].")
         if name in given:
             raise InputError(f"line {line}: {name} is given twice. Keep one.")
         if isinstance(node, yaml.SequenceNode):
             given[name] = [part.value for part in parts]
+        elif isinstance(node, yaml.MappingNode):
+            given[name] = {first.value: second.value for first, second in node.value}
         elif node.style == '"' and any(ord(letter) < 32 for letter in node.value):
             raise InputError(f"line {line}: put a Windows path in single quotes or in none.")
         elif node.style or node.value not in ("", "~", "null"):

@@ -11,7 +11,7 @@ from cellnb.stats.experiment import Experiment
 from cellnb.stats.levels import is_time
 from cellnb.stats.scales import rescale_in_parts
 from cellnb.stats.wells import samples_of
-from cellnb.wording import some_of
+from cellnb.wording import Minor, Serious, some_of
 
 FEW_CELLS = 10  # a replicate's mean is rough below this
 MOST_WILD_NAMED = 200
@@ -61,7 +61,7 @@ def _design_cautions(study: Experiment) -> list[str]:
 
 def confounding(what: str, column: str) -> str:
     """Say that a factor or a difference cannot be told from a batch."""
-    return (
+    return Serious(
         f"{what} is confounded with '{column}': no {role_name(column)} has more than one of its "
         "levels, so a difference may be due to either."
     )
@@ -94,6 +94,8 @@ def wild_caveat(wild: pd.DataFrame) -> list[str]:
     cells = wild.drop_duplicates("row")
     counted = "One cell is" if len(cells) == 1 else f"{len(cells):,} cells are"
     return [
-        f"{counted} wild: {some_of(list(cells['name']), 2)}. The test limits the weight of wild "
-        "values; means and ratios include them."
+        Minor(
+            f"{counted} wild: {some_of(list(cells['name']), 2)}. The test limits the weight of "
+            "wild values; means and ratios include them."
+        )
     ]

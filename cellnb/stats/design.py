@@ -15,7 +15,7 @@ from cellnb.stats import layout
 from cellnb.stats.cautions import add_cautions
 from cellnb.stats.experiment import Experiment, joined
 from cellnb.stats.gaps import MOST_CELLS_LOST, add_gappy, counted, keep_usable
-from cellnb.wording import some_of
+from cellnb.wording import plural, some_of
 
 MIN_CELLS = 5  # per condition
 MAX_CONDITIONS = 400
@@ -182,7 +182,7 @@ def _factor_columns(table: pd.DataFrame, factors: Sequence[str]) -> list[str]:
     for name in found:
         if not 2 <= (count := table[name].nunique(dropna=False)) <= MAX_CONDITIONS:
             raise InputError(
-                f"The factor '{name}' has {count:,} different value(s), and needs 2 to "
+                f"The factor '{name}' has {plural(count, 'different value')}, and needs 2 to "
                 f"{MAX_CONDITIONS}. Check factors."
             )
     return found
@@ -333,7 +333,7 @@ def _stray_levels(factor: pd.Series, told: list[str]) -> NDArray:
     if is_stray.any():
         names = some_of([f"'{level}'" if level else "blank" for level in counts.index[is_stray]], 3)
         told.append(
-            f"{counts[is_stray].sum():,} row(s) whose {factor.name} is {names} were left out."
+            f"Left out: {plural(counts[is_stray].sum(), 'row')} whose {factor.name} is {names}."
         )
     return levels.isin(counts.index[is_stray]).to_numpy()
 

@@ -7,6 +7,7 @@ from statistics import median
 
 from cellnb.errors import InputError
 from cellnb.study.fields import Field
+from cellnb.wording import plural
 
 PARAMETER = "pixel_size_um"
 SMALLEST_CELL_UM2, LARGEST_CELL_UM2 = 0.1, 40_000  # below a bacterium; 225 µm across
@@ -31,8 +32,8 @@ def calibrate(fields: list[Field], given: float | None) -> tuple[list[Field], li
                 "pixel_size_um to it divided by the magnification or, if it is right, to itself."
             )
         flag = (
-            f"{len(placeholders):,} field(s) state a pixel size of exactly 1 µm, which is often a "
-            "placeholder. If it is not the true size, set pixel_size_um."
+            f"In {plural(len(placeholders), 'field')} the pixel size is exactly 1 µm, which is "
+            "often a placeholder. If it is not the true size, set pixel_size_um."
         )
         return fields, [flag] if placeholders else []
     other = [f for f in stated if not isclose(f.pixel_size_um or 0, given, rel_tol=0.01)]

@@ -33,7 +33,7 @@ from cellnb.study.kinds import input_kind
 from cellnb.study.outlines import outlines_by_cell, read_outlines
 from cellnb.study.repeats import find_repeats, sketch_sample
 from cellnb.study.survey import DEFAULT_LEVELS, Survey, find_study
-from cellnb.wording import some_of
+from cellnb.wording import plural, some_of
 
 _Described = tuple[list[str], pd.DataFrame]  # lines to print, and the fields or cells
 
@@ -75,8 +75,10 @@ def describe_input(
     del table
     pyarrow.default_memory_pool().release_unused()  # the notebook will read a table again
     if compared and len(conditions) < 2:
-        unit = "cell(s)" if kind in described else "field(s)"
-        found = "".join(f"one condition, '{name}', with {n:,} {unit}" for name, n in counts.items())
+        unit = "cell" if kind in described else "field"
+        found = "".join(
+            f"one condition, '{name}', with {plural(n, unit)}" for name, n in counts.items()
+        )
         raise InputError(
             f"{path} has {'only ' + found if found else 'no cells'}. A comparison needs 2 "
             "conditions: give each a folder of its own, or name them in a column 'condition'."
@@ -156,7 +158,8 @@ def describe(study: Survey) -> list[str]:
     files, factors = len({s.path for field in fields for s in field.sources}), factor_table(fields)
     sizes = Counter(f"{field.shape[1]} × {field.shape[0]}" for field in fields if field.shape)
     lines = [
-        f"Found {len(fields):,} field(s) in {files:,} file(s), of {some_of([*sizes], 3)} pixels.",
+        f"Found {plural(len(fields), 'field')} in {plural(files, 'file')}, "
+        f"of {some_of([*sizes], 3)} pixels.",
         *_design(factors, study.condition, study.replicate),
     ]
     for name in [name for name in ("donor", "culture", "passage", "day") if name in factors]:
@@ -172,7 +175,7 @@ def describe(study: Survey) -> list[str]:
             shown += f" Cells are read from {names[first.channel]}."
         lines.append(shown)
     if with_nuclei := sum(field.nuclei is not None for field in fields):
-        lines.append(f"Nuclei are shown in {with_nuclei:,} of the {len(fields):,} field(s).")
+        lines.append(f"Nuclei are shown in {with_nuclei:,} of {plural(len(fields), 'field')}.")
     if first.pixel_size_um is None:
         return [*lines, "Pixel size: unknown, so lengths are in pixels. Set pixel_size_um for µm."]
     scales = {f"{field.pixel_size_um:.4g} µm (from {field.pixel_size_source})" for field in fields}

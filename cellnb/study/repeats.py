@@ -15,7 +15,7 @@ from cellnb.io.masks import is_mask
 from cellnb.study import likeness
 from cellnb.study.fields import Field
 from cellnb.study.places import Place, draft_pattern
-from cellnb.wording import some_of
+from cellnb.wording import Serious, some_of
 
 Sketch = tuple[np.ndarray, np.ndarray]
 _SAMPLES = ("condition", "culture")
@@ -84,8 +84,10 @@ def find_repeats(fields: Sequence[Field], sketches: Mapping[str, Sketch]) -> Rep
         )
     if across:
         repeats.flags.append(
-            f"Images of different conditions show cells in the same places: {_named(across)}. If "
-            "they are channels or time points of one field, say so with file_pattern."
+            Serious(
+                f"Images of different conditions show cells in the same places: {_named(across)}. "
+                "If they are channels or time points of one field, say so with file_pattern."
+            )
         )
     if not pairs and likeness.all_alike(maps):
         repeats.flags.append(

@@ -26,7 +26,7 @@ from cellnb.study.listing import Entry, Listing, list_study
 from cellnb.study.naming import field_names
 from cellnb.study.pairing import attach_masks, pair_files
 from cellnb.study.places import plain_stem, with_names, without_time
-from cellnb.wording import safe_name, some_of
+from cellnb.wording import Minor, plural, safe_name, some_of
 
 DEFAULT_LEVELS = ("condition", "replicate")
 _OTHER_IMAGES = {
@@ -365,9 +365,12 @@ def _tidy_factors(study: Survey, views: list[_View]) -> None:
     if scenes.duplicated().any():
         table["field_group"] = table.get("field_group", scenes)
         study.flags.append(
-            f"{scenes.duplicated(keep=False).sum():,} fields are time points of "
-            f"{scenes[scenes.duplicated()].nunique():,} scene(s). They show the same cells again, "
-            "so they do not count as replicates and are never split between training and testing."
+            Minor(
+                f"{scenes.duplicated(keep=False).sum():,} fields are time points of "
+                f"{plural(scenes[scenes.duplicated()].nunique(), 'scene')}. They show the same "
+                "cells again, so they do not count as replicates and are never split between "
+                "training and testing."
+            )
         )
     folders = {part for each in study.fields for part in each.path.parts[:-1]}
     if "time" in table and "replicate" not in table and table["time"].isin(folders).all():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import cellnb
-from cellnb.stats.pairs import title_of
+from cellnb.measure.metrics import METRICS
 from cellnb.stats.planning import REPLICATE_COUNTS
 from cellnb.supercell.settings import Settings
 from cellnb.wording import listed
@@ -16,8 +16,9 @@ MOST_CHANGES = 3  # in one sentence
 TEST_METHOD = (
     "Right-skewed metrics were log-transformed, and cells were clipped to 3 robust SDs around "
     "their well's median. Replicate means, weighted by their inverse variance, entered a rotation "
-    "test (Langsrud, Stat Comput 15:53, 2005). It combines two statistics of partly whitened "
-    "metrics, the mean evidence and the largest moderated F, by the harmonic mean of their ranks."
+    "test (Langsrud, Stat Comput 15:53, 2005; doi:10.1007/s11222-005-4789-5). It combines two "
+    "statistics of partly whitened metrics, the mean evidence and the largest moderated F, by the "
+    "harmonic mean of their ranks."
 )
 TERM_METHOD = (
     "Main effects, linear trends over the ranks of ordered levels, and interactions were each "
@@ -39,9 +40,15 @@ def verdict(different: Any) -> str:
 
 
 def number(value: float) -> str:
-    """Write three significant digits, as in 1,450 and 0.0347."""
+    """Write three significant digits, as in 1,450 and 0.0340.
+
+    Parameters
+    ----------
+    value
+        Any number.
+    """
     rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e9 else f"{rounded:g}"
+    return f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e9 else f"{rounded:#.3g}"
 
 
 def times(ratio: float, *ends: float) -> list[str]:
@@ -64,7 +71,7 @@ def change(effect: pd.Series) -> str:
     means = from_to(effect["mean_b"], effect["mean_a"], effect["unit"])
     if np.isnan(effect["ratio"]):
         size, low, high = (effect[f"effect_{end}"] for end in ("sd", "low", "high"))
-        shift = f"shifted by {size:+.2g} single-cell SDs ({low:+.2g} to {high:+.2g})"
+        shift = f"shifted by {size:+.2g} SDs between cells ({low:+.2g} to {high:+.2g})"
         return f"{effect['metric']} {shift}, {means}"
     text = f"{effect['metric']} {_as_large(effect)}, {means}"
     if abs(np.log(effect["ratio_without_wild"] / effect["ratio"])) > 0.02:
@@ -78,41 +85,81 @@ def _as_large(row: pd.Series) -> str:
 
 
 def finding(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
-    """Say what one row of the comparisons means."""
-    parts = [_conclusion(row, effects, settings), _spread(row, effects, settings), row["caveats"]]
-    return " ".join(filter(None, [*parts, _classifier(row)]))
+    """Say all that one row of the comparisons means, in one paragraph."""
+    changes = f"In '{row['condition_a']}', compared with '{row['condition_b']}': "
+    changes += "; ".join(change(effect) for _, effect in main_changes(effects).iterrows()) + "."
+    parts = [headline(row, effects, settings), changes, evidence(row, effects, settings)]
+    parts += [spread(row, effects, settings), row["caveats"], classifier(row)]
+    return " ".join(filter(None, parts))
 
 
-def _conclusion(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
+def is_shown(row: pd.Series, settings: Settings) -> bool:
+    """Tell whether a pair differs: across its replicates or, if it has none, as two samples."""
+    if pd.isna(row["p_value"]):
+        return bool(row["p_within_sample"] < settings.alpha)
+    return bool(row["different"])
+
+
+def main_changes(effects: pd.DataFrame) -> pd.DataFrame:
+    """Return the leading rows of `effect_sizes` or, if none is certain, the one that is closest."""
+    if len(leading := effects.dropna(subset="leading")):
+        return leading.sort_values("leading").head(MOST_CHANGES)
+    p = effects["p_adjusted"].fillna(effects["p_within_sample"])
+    return effects.loc[[p.idxmin() if p.min() < 1 else effects["effect_sd"].abs().idxmax()]]
+
+
+def looks(effects: pd.DataFrame) -> list[str]:
+    """Complete "The cells are …" for each change that is certain."""
+    words = []
+    for effect in main_changes(effects).dropna(subset="leading").itertuples():
+        metric, is_up = METRICS.get(effect.metric), effect.effect_sd > 0
+        plain = f"{'higher' if is_up else 'lower'} in {effect.metric}"
+        words.append((metric.higher if is_up else metric.lower) if metric else plain)
+    return words
+
+
+def headline(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
+    """Give one pair's answer in a sentence without numbers."""
     a, b = f"'{row['condition_a']}'", f"'{row['condition_b']}'"
+    how = listed(looks(effects))
+    if pd.isna(row["p_value"]):
+        if not is_shown(row, settings):
+            return f"No clear pattern tells the samples of {a} and {b} apart."
+        if how:
+            return f"In these samples, cells in {a} are {how} than in {b}."
+        return f"The samples of {a} and {b} differ."
+    if not row["different"]:
+        return f"The comparison of {a} with {b} is inconclusive: no difference is shown."
+    return f"Cells in {a} are {how} than in {b}." if how else f"{a} and {b} are different."
+
+
+def evidence(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
+    """Say what a pair's answer rests on."""
     units = f"{row['unit_of_evidence']}s"
     design = (
         f"{row['units_a']:,} paired {units}"
         if row["paired"]
         else f"{row['units_a']:,} against {row['units_b']:,} {units}"
     )
+    unsure = "" if looks(effects) else " No single metric is certain; this one is the closest."
     if pd.isna(row["p_value"]):
-        test = f"within-sample p {p_text(row['p_within_sample'])}, {design}"
-        seen = (
-            f"The samples differ ({test}). {_changes(a, b, effects)}"
-            if row["p_within_sample"] < settings.alpha
-            else f"No clear pattern tells the two samples apart ({test})."
-        )
         return (
-            f"These samples of {a} and {b} were compared, not the conditions, for want of "
-            f"replicates. {seen}"
+            f"These samples were compared, not the conditions, for want of replicates "
+            f"(within-sample p {p_text(row['p_within_sample'])}, {design}).{unsure}"
         )
     test = f"{_adjusted_p(row)}, {design}"
     if row["different"]:
-        return f"{a} and {b} are different ({test}). {_changes(a, b, effects)}"
+        return f"The conditions are different across replicates ({test}).{unsure}"
     reach = (
         f"could have found, with {settings.target_power:.0%} power, a shift of "
-        f"{row['detectable_broad_sd']:.2g} single-cell SDs that related metrics share, or of "
+        f"{row['detectable_broad_sd']:.2g} SDs between cells that related metrics share, or of "
         f"{row['detectable_alone_sd']:.2g} in one metric alone; a smaller one may well exist"
         if np.isfinite(row["detectable_effect_sd"])
         else "has too few replicates to be sure of finding even a very large shift"
     )
-    return f"{title_of(a, b)} is inconclusive ({test}). This design {reach}."
+    return (
+        f"That is the clearest change, and chance could explain it ({test}). This design {reach}."
+    )
 
 
 def _adjusted_p(row: pd.Series) -> str:
@@ -120,17 +167,8 @@ def _adjusted_p(row: pd.Series) -> str:
     return f"{adjusted}p {p_text(row['p_adjusted'])}"
 
 
-def _changes(a: str, b: str, effects: pd.DataFrame) -> str:
-    leading = effects.dropna(subset="leading").sort_values("leading").head(MOST_CHANGES)
-    if len(leading):
-        changes = "; ".join(change(effect) for _, effect in leading.iterrows())
-        return f"In {a}, compared with {b}: {changes}."
-    p = effects["p_adjusted"].fillna(effects["p_within_sample"])
-    closest = effects.loc[p.idxmin() if p.min() < 1 else effects["effect_sd"].abs().idxmax()]
-    return f"No single metric is certain on its own. The closest, in {a}: {change(closest)}."
-
-
-def _spread(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
+def spread(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
+    """Say that the cells of one side vary more, if they do."""
     if not row["p_spread_adjusted"] < settings.alpha:
         return ""
     clear = effects[effects["p_spread_adjusted"] < settings.alpha].query("spread_ratio > 0")
@@ -147,12 +185,13 @@ def _spread(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
     return f"{text}: cells in '{row['condition_a']}' vary {listed(how)}." if how else f"{text}."
 
 
-def _classifier(row: pd.Series) -> str:
+def classifier(row: pd.Series) -> str:
+    """Say what the search found for a pair, and how well that does on new cells."""
     paper = (
-        f"The paper's classifier uses {listed(row['metrics'])}, with a training accuracy of "
+        f"The classifier of Chen et al. uses {listed(row['metrics'])}, with a training accuracy of "
         f"{row['training_accuracy']:.0%}."
         if row["metrics"]
-        else f"The paper's procedure gives no classifier ({row['outcome']})."
+        else f"The procedure of Chen et al. gives no classifier ({row['outcome']})."
     )
     return (
         f"{paper} On held-out {row['unit_of_evidence']}s, the mean of {row['supercell_size']} "
@@ -178,24 +217,20 @@ def term_finding(row: pd.Series) -> str:
         return f"{what} is inconclusive ({test})."
     text = f"{what} holds across replicates ({test})"
     text += f": the effect of {first} depends on {listed(others)}." if others else "."
-    if row["metrics"]:
-        text += f" It shows most in {listed(row['metrics'][:MOST_CHANGES])}."
-    else:
-        text += " No single metric is certain on its own."
     if np.isfinite(row["ratio"]):
         *inner, outer = row["change"].split("; ")
         subject = f"the ratio {listed(inner)} in " if inner else ""
-        text += f" For {outer}, {subject}{row['ratio_metric']} is {_as_large(row)}."
-    return text
+        last, _, first = outer.partition(" over ")
+        text += f" In '{last}', {subject}{row['ratio_metric']} is {_as_large(row)} as in '{first}'."
+    if rest := [name for name in row["metrics"][:MOST_CHANGES] if name != row["ratio_metric"]]:
+        text += f" It {'also shows' if np.isfinite(row['ratio']) else 'shows'} in {listed(rest)}."
+    return text if row["metrics"] else f"{text} No single metric is certain on its own."
 
 
 def recommendation(row: Mapping[str, Any], *, paired: bool, tests: int, target_power: float) -> str:
     """Say how large the next experiment must be, given a row of plan.csv."""
     means = from_to(row["planned_from"], row["planned_to"], row["planned_unit"])
-    aim = (
-        f"find a change such as {row['planned_metric']} {means} "
-        f"({row['planned_effect_sd']:.2g} single-cell SDs, {row['planned_effect_source']})"
-    )
+    aim = f"find a change such as {row['planned_metric']} {means} ({row['planned_effect_source']})"
     if np.isnan(row["replicates_for_power"]):
         return (
             f"Even {REPLICATE_COUNTS[-1]} replicates per condition would not {aim} with "
@@ -206,8 +241,8 @@ def recommendation(row: Mapping[str, Any], *, paired: bool, tests: int, target_p
     adjusted = f", after adjusting for {tests:,} comparisons" if tests > 1 else ""
     return (
         f"To {aim}, use {design}, with {row['cells_per_replicate']:.0f} cells in each"
-        f"{' condition' if paired else ''}. That gives about {row['planned_power']:.0%} "
-        f"power{adjusted}."
+        f"{' condition' if paired else ''}. The chance of finding it (the power) is then about "
+        f"{min(row['planned_power'], 0.99):.0%}{adjusted}."
     )
 
 
@@ -221,21 +256,13 @@ def methods(comparisons: pd.DataFrame, settings: Settings, n_metrics: int) -> st
         if n_metrics > settings.max_metrics
         else ""
     )
-    text = (
-        f"Cells were compared on {n_metrics} metrics with cellnb {cellnb.__version__} "
-        f"(seed {settings.seed}), following Chen et al. (Biomaterials 104:104, 2016). For each "
-        "pair of groups, metrics were z-scored and filtered by one-way ANOVA with Tukey's test "
-        f"(p < {settings.filter_p:g}).{narrowed} For every triple, a linear SVM "
-        f"(C = {settings.svm_cost:g}) was fitted to {settings.repeats} sets of "
-        f"{settings.supercells} supercells per group, each the mean of {sizes} cells drawn with "
-        "replacement, and the most accurate triple whose normal varied by less than "
-        f"{settings.max_theta_deg:g}° was selected. "
-    )
+    text = f"Cells were compared on {n_metrics} metrics with cellnb {cellnb.__version__} "
+    text += f"(seed {settings.seed}). "
     if "replicate" in levels:
         design = "paired" if comparisons["paired"].any() else "independent"
         adjusted = ", with Holm's adjustment over pairs" if len(comparisons) > 1 else ""
         text += (
-            f"The unit of evidence was the replicate ({design}). {TEST_METHOD} Pairs were tested "
+            f"The replicate was the unit of analysis ({design}). {TEST_METHOD} Pairs were tested "
             f"at α = {settings.alpha:g}{adjusted}. Ratios are of the untransformed means, with "
             "95% intervals from the replicates by the delta method. Single metrics were tested by "
             "moderated t tests with Holm's adjustment over metrics, and spread by the same tests "
@@ -247,7 +274,13 @@ def methods(comparisons: pd.DataFrame, settings: Settings, n_metrics: int) -> st
             "by a rotation test, which compares the samples and not the conditions. "
         )
     return text + (
-        "Accuracy was estimated by holding out units of evidence and repeating the scaling, "
+        "Following Chen et al. (2016), each pair's metrics were z-scored and filtered by one-way "
+        f"ANOVA with Tukey's test (p < {settings.filter_p:g}).{narrowed} For every three metrics, "
+        f"a linear support vector machine (C = {settings.svm_cost:g}) was fitted to "
+        f"{settings.repeats} sets of {settings.supercells} supercells per group, each the mean of "
+        f"{sizes} cells drawn with replacement, and the most accurate triple whose normal varied "
+        f"by less than {settings.max_theta_deg:g}° was selected. Accuracy was estimated by holding "
+        f"out {listed([f'{level}s' for level in sorted(levels)])} and repeating the scaling, "
         "filter, selection and training without them; a fold with no stable triple used the most "
         "accurate unfiltered one. Its 95% interval treats the held-out units as the observations."
     )

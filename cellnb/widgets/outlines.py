@@ -14,6 +14,7 @@ from cellnb.segment import editing
 from cellnb.study.correcting import MaskEditor, SavedMask
 from cellnb.study.fields import Field
 from cellnb.widgets.widget import Ahead, Widget, grey_levels, jpeg, script
+from cellnb.wording import plural
 
 _LONGEST_SIDE_PX = 4096  # of the picture; outlines are corrected at full size all the same
 _TOLERANCE_PX = 1.0  # by which a drawn outline may cut the corners of its pixels
@@ -74,7 +75,7 @@ class OutlineEditor(Widget):
                 "can_undo": editor.can_undo,
                 "is_checked": field in self._checked,
                 "about": f"{len(now):,} cells. {self._pages[field].doubt} "
-                f"Fully checked: {len(self._checked):,} field(s).",
+                f"Fully checked: {plural(len(self._checked), 'field')}.",
                 "buffers": [_packed(now | outside), picture] if reply["opened"] else [_packed(new)],
             }
         self._opened.prepare((field + 1) % self.count)

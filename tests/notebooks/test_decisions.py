@@ -52,10 +52,10 @@ def test_steady_growth_has_its_doubling_time_and_date(run_notebook, tmp_path, pi
 @pytest.mark.parametrize(
     ("covered", "said"),
     [
-        ({"a/f": 0.9}, "a, 90%, due now"),
-        ({"a/day1/f": 0.2}, "a, 20%."),
-        ({"a/day1/f": 0, "a/day2/f": 0}, "a, 0%."),
-        ({"a/day1/f": 0.1, "a/day2/f": 0.2}, "a, 20%, due in"),
+        ({"a/f": 0.9}, "'a'. It is at 90%, and due now"),
+        ({"a/day1/f": 0.2}, "'a', at 20% confluence. The photos do not"),
+        ({"a/day1/f": 0, "a/day2/f": 0}, "'a', at 0% confluence"),
+        ({"a/day1/f": 0.1, "a/day2/f": 0.2}, "at 20%, and due in"),
         ({"a/first/f": 0.1, "a/later/f": 0.3}, "'first' is no time"),
     ],
 )

@@ -11,6 +11,7 @@ from cellnb.phenotype.model import ALL_DAYS, OUTLINES_ONLY
 from cellnb.phenotype.training import TrainingSettings, train_model
 from cellnb.phenotype.trends import compare_slopes
 from cellnb.plot.cultures import share_plot, trend_plot
+from cellnb.plot.palette import Palette
 from cellnb.simulate.phenotypes import TABLE_FEATURES, simulate_table
 from tests.phenotype.pipelines import PIPELINES
 
@@ -65,7 +66,7 @@ def test_a_falling_share_has_a_trend_and_a_steady_one_has_none(model):
     assert ageing["slope_low"] < -0.075 < ageing["slope_high"] < 0
     assert steady["slope_low"] < 0 < steady["slope_high"]
     for plot in (share_plot, trend_plot):
-        figure = plot(assessment, model.classes)
+        figure = plot(assessment, Palette.of(model.classes))
         figure.draw_without_rendering()
         assert "share of $a_$" in (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel())
 

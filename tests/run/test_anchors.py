@@ -59,7 +59,7 @@ def test_every_file_has_its_place_in_the_dry_run_and_in_fields_csv(segment, tmp_
     assert (table["excluded"] == "").tolist() == (table["image"] != "").tolist()
     words = ["run", "shape-study", "-p", "input_path", str(images), "--dry-run"]
     said = CliRunner().invoke(main, words).output
-    assert "Found 4 field(s) in 24 file(s)" in said
+    assert "Found 4 fields in 24 files" in said
     assert all(name in said for name in ["notes", "Thumbs", "cut_actin", "flows", "fitc"])
 
 

@@ -136,7 +136,7 @@ def test_with_no_effect_the_run_goes_on_and_says_so(tmp_path):
     pd.read_csv(table, dtype=str).iloc[:, [0, 2, 3]].to_csv(table, sep=";", index=False)
     done = run("shape-study", table, tmp_path / "out", *QUICK, "-p", "control", "007")
     assert done.exit_code == 0, done.output
-    assert "These samples of 'no' and '007' were compared, not the conditions" in done.output
+    assert "the samples of 'no' and '007'" in done.output and "not the conditions" in done.output
     assert "Too few metrics pass" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 

@@ -167,7 +167,9 @@ def test_exclusion_that_differs_by_condition_is_flagged():
         [50, 50, 0],
         [50, 25, 25],
     ]
-    assert "50% of the cells in b were dropped, but 0% in a" in list(count_blocks(counts))[-1].text
+    assert (
+        "50% of the cells in 'b' were dropped, but 0% in 'a'" in list(count_blocks(counts))[-1].text
+    )
 
 
 def test_masks_for_only_some_images_and_one_of_another_size(start_step, images, tmp_path):
@@ -185,7 +187,7 @@ def test_any_input_is_described_without_a_step(images, tmp_path):
     def lines(path):
         return " ".join(describe_input(Reading(), path))
 
-    assert "4 field(s)" in lines(images) and "Pixel size: unknown" in lines(images)
+    assert "4 fields" in lines(images) and "Pixel size: unknown" in lines(images)
     (tmp_path / "t.csv").write_text("Treatment,MouseID,area\na,1,2.5\na,2,3\nb,3,9\n", "utf-8")
     assert "Conditions: a (2), b (1). Replicates (by MouseID): 2 in a" in lines(tmp_path / "t.csv")
 

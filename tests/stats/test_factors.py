@@ -126,7 +126,7 @@ def test_one_blank_or_mistyped_dose_costs_only_its_row(slip):
     table.loc[7, "dose"] = slip
     found = terms(table)
     assert list(found["p_value"]) == list(expected)
-    assert "1 row(s) whose dose is" in found.at["dose", "caveats"]
+    assert "1 row whose dose is" in found.at["dose", "caveats"]
 
 
 def test_without_replicates_no_term_is_tested():

@@ -35,7 +35,7 @@ def test_a_clear_effect_is_worded_in_ratios():
     row = compare(table, max_theta_deg=20).iloc[0]
     assert row["different"]
     assert "In 'fibres', compared with 'film': minor_axis_length 0.8" in row["finding"]
-    assert row["finding"].index("; area 1.1") < row["finding"].index("The paper's classifier")
+    assert row["finding"].index("; area 1.1") < row["finding"].index("The classifier of Chen")
     assert list(np.sign(row["normal"])) == [-1, 1, 1]
     assert row["held_out_low"] < 0.95 < row["held_out_accuracy"]
 
@@ -49,7 +49,7 @@ def test_no_effect_is_inconclusive_with_the_detectable_effect():
         3,
     )
     assert "inconclusive" in row["finding"]
-    assert f"{row['detectable_effect_sd']:.2g} single-cell SDs" in row["finding"]
+    assert f"{row['detectable_effect_sd']:.2g} SDs between cells" in row["finding"]
 
 
 @pytest.mark.parametrize("level", ["image", "cell"])

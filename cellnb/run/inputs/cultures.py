@@ -206,6 +206,7 @@ class CultureInput(FieldInput):
             )
         require_current(file)
         step.uses(file)
+        step.palette.keep_those_of(file)
         return PhenotypeModel.from_json(file.read_bytes(), source=str(file))
 
     def _example_model(self) -> "PhenotypeModel":

@@ -11,8 +11,11 @@ import pandas as pd
 import tifffile
 
 from cellnb.errors import InputError
+from cellnb.io.columns import optional_column
 from cellnb.io.files import file_sha256
 from cellnb.io.tables import read_table
+from cellnb.plot.images import KEPT
+from cellnb.plot.palette import Palette
 from cellnb.report.quality import quality_blocks
 from cellnb.run.catalogue import reads_cultures
 from cellnb.run.corrections import follow_images
@@ -22,6 +25,7 @@ from cellnb.study.anchors import ANCHOR_COLUMNS, EXCLUDED_FILE, Masked, anchor_c
 from cellnb.study.calibration import check_cell_size
 from cellnb.study.field_table import (
     FIELDS_FILE,
+    factor_table,
     fields_table,
     read_fields_table,
     table_fields,
@@ -127,8 +131,36 @@ class FieldInput:
         )
         step.report(
             "contact_sheet",
-            quality_blocks(table, fields, cells, of_cultures=self._reading.of_cultures),
+            quality_blocks(table, fields, cells, self._palette_of(fields)),
         )
+
+    def colours_of(self, fields: Sequence[Field]) -> list[str]:
+        """Return the colour of each field's outlines: that of its condition, or else yellow.
+
+        Parameters
+        ----------
+        fields
+            All of a study's.
+        """
+        palette = self._palette_of(fields)
+        return [palette.get(name, KEPT) for name in self.conditions(factor_table(fields))]
+
+    def conditions(self, cells: pd.DataFrame) -> pd.Series:
+        """Return each cell's condition: its level of `condition_column`, if that is set.
+
+        Parameters
+        ----------
+        cells
+            A row per cell, with its factors.
+        """
+        named = self._step.parameters.condition_column or ""
+        return cells[optional_column(cells, named, "condition")].astype("str")
+
+    def _palette_of(self, fields: Sequence[Field]) -> Palette:
+        """In photos of cultures, only the classes have colours."""
+        if self._reading.of_cultures:
+            return Palette({})
+        return self._step.palette.of_table(factor_table(fields))
 
     def _exclusions(self) -> list[exclusions.Entry]:
         parameters = self._step.parameters

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cellnb.errors import InputError
-from cellnb.io.columns import find_column, optional_column
+from cellnb.io.columns import find_column
 from cellnb.io.files import file_sha256
 from cellnb.io.tables import read_table
 from cellnb.measure.crowding import IN_CONTACT, choose_max_contact, exclude_contact
@@ -76,17 +76,6 @@ class ShapeInput(FieldInput):
             for field in fields
         ]
         return OutlinedFields(masked, factor_table(fields), are_new=folder is None)
-
-    def conditions(self, cells: pd.DataFrame) -> pd.Series:
-        """Return each cell's condition: its level of `condition_column`, if that is set.
-
-        Parameters
-        ----------
-        cells
-            A row per cell, with its factors.
-        """
-        named = self._step.parameters.condition_column or ""
-        return cells[optional_column(cells, named, "condition")].astype("str")
 
     def _from_points(self, points: pd.DataFrame) -> OutlinedFields:
         step, notes = (
@@ -255,6 +244,7 @@ class ShapeInput(FieldInput):
             return None
         require_current(file)
         step.uses(file)
+        step.palette.keep_those_of(file)
         classifier, used = read_classifier(file), self.measured_with()
         for name, trained in classifier.measured_with.items():
             if (value := used["measured_with"].get(name, trained)) != trained:

@@ -35,6 +35,19 @@ def _as_list(value: Any) -> Any:
         raise ValueError("write a list as [first, second]") from error
 
 
+def _as_mapping(value: Any) -> Any:
+    """Read `a: x, b: y`, also in braces or with `=`, as it arrives from a command line."""
+    if isinstance(value, str):
+        value = [part for part in re.split(r",(?=[^,]*[:=])", value.strip("{}[] ")) if part]
+    if not isinstance(value, list):
+        return value
+    pairs = [re.split("[:=]", str(part), maxsplit=1) for part in value]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError("name each condition first, as in {wt: grey, ko: crimson}")
+    return {name.strip(" '\""): given.strip(" '\"") for name, given in pairs}
+
+
+ByName = Annotated[dict[str, str], pydantic.BeforeValidator(_as_mapping)]
 Names = Annotated[list[str], pydantic.BeforeValidator(_as_list)]
 Numbers = Annotated[list[float], pydantic.BeforeValidator(_as_list)]
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pydantic
 
 from cellnb.limits import require_spacing
-from cellnb.run.parameters.declaring import Group, Names, Numbers, declare
+from cellnb.run.parameters.declaring import ByName, Group, Names, Numbers, declare
 from cellnb.supercell.settings import Settings
 
 AS_BEFORE = "as before"  # in place of a value: that of the notebooks before this one
@@ -60,6 +60,39 @@ class Common(Group):
         if value == 0:
             raise ValueError("use 1 or more, or -1 for one per core")
         return value
+
+
+class Looks(Group):
+    """The look of the report and its figures."""
+
+    study_title: str | None = declare(
+        None, "The study's title in the report. None: the input's name"
+    )
+    condition_colours: ByName = declare(
+        {}, "Colours of conditions or classes, as {wt: grey, ko: crimson}"
+    )
+    condition_names: ByName = declare(
+        {}, "Names to show for conditions or classes, as {wt: Wild type}"
+    )
+
+    @pydantic.field_validator("condition_colours")
+    @classmethod
+    def _as_hex(cls, colours: dict[str, str]) -> dict[str, str]:
+        if not colours:  # matplotlib is slow to import
+            return colours
+        from matplotlib.colors import is_color_like, to_hex
+
+        plain = {name: colour.lower().replace(" ", "") for name, colour in colours.items()}
+        if not all(map(is_color_like, plain.values())):
+            raise ValueError("give each a colour's name, or a code in quotes such as '#D55E00'")
+        return {name: to_hex(colour).upper() for name, colour in plain.items()}
+
+    @pydantic.field_validator("condition_names")
+    @classmethod
+    def _distinct(cls, names: dict[str, str]) -> dict[str, str]:
+        if len(set(filter(None, names.values()))) < len(names):
+            raise ValueError("give each a name of its own")
+        return names
 
 
 class Imaging(Group):
@@ -124,9 +157,11 @@ class Actin(Group):
         "How far above the noise a cell's dimmest part stands. Lower keeps more",
         unit="SDs",
     )
-    snake_elasticity: float = declare(2e-5, "The paper's α. Higher pulls the snake out of bays")
-    snake_rigidity: float = declare(5e-5, "The paper's β. Higher rounds off tips")
-    snake_viscosity: float = declare(0.2, "The paper's γ. Higher slows the snake")
+    snake_elasticity: float = declare(
+        2e-5, "The α of Chen et al. Higher pulls the snake out of bays"
+    )
+    snake_rigidity: float = declare(5e-5, "The β of Chen et al. Higher rounds off tips")
+    snake_viscosity: float = declare(0.2, "The γ of Chen et al. Higher slows the snake")
     snake_external_weight: float = declare(
         1e-3, "The pull of the image, against elasticity and rigidity"
     )
@@ -137,7 +172,7 @@ class Actin(Group):
         0.1, "The μ of the gradient vector flow. Higher blurs the flow"
     )
     snake_pressure: float = declare(
-        1.5, "The push into deep bays, beside the flow. 0: the paper's snake"
+        1.5, "The push into deep bays, beside the flow. 0: the snake of Chen et al"
     )
     smoothing_um: float = declare(
         1.0,
@@ -191,7 +226,7 @@ class Comparison(Group):
     )
     target_power: float = declare(Settings.target_power, "Power to plan the next experiment for")
     planned_effect_sd: float | None = declare(
-        None, "Effect to plan for. None: the one seen here", unit="single-cell SDs"
+        None, "Effect to plan for. None: the one seen here", unit="SDs between cells"
     )
     planned_metric: str | None = declare(
         None, "Metric to plan for. None: the one that changes most here, or else the first"

@@ -17,6 +17,7 @@ from cellnb.run.parameters.groups import (
     Comparison,
     Flasks,
     Imaging,
+    Looks,
     Phase,
     Phenotype,
 )
@@ -24,10 +25,19 @@ from cellnb.run.parameters.groups import (
 if TYPE_CHECKING:
     from cellnb.study.overview import Reading
 
-GROUPS: tuple[type[Group], ...] = (Common, Imaging, Actin, Comparison, Phase, Phenotype, Flasks)
+GROUPS: tuple[type[Group], ...] = (
+    Common,
+    Looks,
+    Imaging,
+    Actin,
+    Comparison,
+    Phase,
+    Phenotype,
+    Flasks,
+)
 
 
-class Parameters(Flasks, Phenotype, Phase, Comparison, Actin, Imaging, Common):
+class Parameters(Flasks, Phenotype, Phase, Comparison, Actin, Imaging, Looks, Common):
     """All parameters of all notebooks."""
 
     def reading(self, *, of_cultures: bool = False) -> "Reading":
@@ -44,7 +54,11 @@ class Parameters(Flasks, Phenotype, Phase, Comparison, Actin, Imaging, Common):
     def affects_results(self, name: str) -> bool:
         """Tell whether a value is part of a result's record. A file counts by its content."""
         is_path = isinstance(getattr(self, name, None), Path)
-        return not is_path and name not in {*NEVER_INHERITED, "rater", "uncertain_share"}
+        return not is_path and name not in {
+            *NEVER_INHERITED,
+            *Looks.model_fields,
+            *("rater", "uncertain_share"),
+        }
 
 
 def require_known(names: Iterable[str], own: Collection[str] = ()) -> None:
