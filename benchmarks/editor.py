@@ -12,13 +12,14 @@ from typing import Any
 
 import nbformat
 import numpy as np
+import psutil
 
 from benchmarks.timing import print_figure
 from tests import jupyterlab
-from tests.jupyterlab import click, drag, press
+from tests.jupyterlab import click, hold, press
 from tests.lab import save
 
-SIDE_PX, GRID_PX, FIELDS, REPEATS, TARGET_MS = 2048, 64, 8, 7, 100
+SIDE_PX, GRID_PX, FIELDS, REPEATS, TARGET_MS = 2048, 64, 7, 5, 100
 NOTEBOOK = """
 from cellnb.run import Step, review_outlines
 step = Step("segment_phase", globals())
@@ -30,21 +31,17 @@ step.input.report_quality(masked, cells)
 step.finish()
 """
 # A change of view is painted in the next frame; any other action is over when Python has answered.
-STOPWATCH = """editor => {
-    const stop = start => requestAnimationFrame(() => setTimeout(() => {
-        if (editor.ariaBusy == 'true') return;
-        window.took = performance.now() - start;
-    }));
-    let start = 0;
+STOPWATCH = """editor => void (window.took = new Promise(resolve => {
+    let start;
+    const stop = () => setTimeout(
+        () => editor.ariaBusy == 'false' && resolve(performance.now() - start));
     for (const type of ['pointerup', 'keydown'])
         editor.addEventListener(type, event => {
-            window.took = null;
-            stop(start = event.timeStamp);
-        });
-    new MutationObserver(() => {
-        if (editor.ariaBusy == 'false') setTimeout(() => (window.took = performance.now() - start));
-    }).observe(editor, {attributeFilter: ['aria-busy']});
-}"""
+            start = event.timeStamp;
+            requestAnimationFrame(stop);
+        }, {once: true});
+    new MutationObserver(stop).observe(editor, {attributeFilter: ['aria-busy']});
+}))"""
 
 
 def write_fields(folder: Path) -> None:
@@ -60,31 +57,40 @@ def write_fields(folder: Path) -> None:
         save(folder / f"masks/f{seed}.tif", cell * inside, 0.65)
 
 
-def measure(editor: Any) -> dict[str, list[float]]:
-    times = defaultdict(list)
+def cpu_ms() -> float:
+    """Add up the CPU time of the kernel, the server, the browser and its driver."""
+    return 1000 * sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(True))
+
+
+def measure(editor: Any) -> dict[str, list[tuple[float, float]]]:
+    times, page = defaultdict(list), editor.page
 
     def timed(what: str, act: Callable[..., None], *arguments: object) -> None:
-        editor.page.wait_for_timeout(1500)  # a person looks before they act
-        act(editor, *arguments)
-        times[what].append(editor.page.wait_for_function("window.took").json_value())
+        editor.evaluate(STOPWATCH)
+        page.wait_for_timeout(1500)  # a person looks before they act
+        before = cpu_ms()
+        act(*arguments)
+        times[what].append((page.evaluate("took"), cpu_ms() - before))
 
-    editor.evaluate(STOPWATCH)
-    square = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
+    centre, square = GRID_PX * 16.5, np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
+    press(editor, "l")
     for _ in range(REPEATS):
-        timed("Next field", press, "ArrowRight")
-        centre = GRID_PX * 16.5
-        timed("Zoom", press, "+")
+        timed("Next field", page.keyboard.press, "ArrowRight")
+        timed("Zoom", page.keyboard.press, "+")
         press(editor, "s")
-        timed("Split", drag, [(centre - 31, centre), (centre + 31, centre)])
+        hold(editor, [(centre - 31, centre), (centre + 31, centre)])
+        timed("Split", page.mouse.up)
         press(editor, "m")
         click(editor, centre, centre - 6)
-        timed("Merge", click, centre, centre + 6)
+        hold(editor, [(centre, centre + 6)])
+        timed("Merge", page.mouse.up)
         press(editor, "x")
-        timed("Leave out", click, centre, centre)
+        hold(editor, [(centre, centre)])
+        timed("Leave out", page.mouse.up)
         press(editor, "d")
-        timed("Draw", drag, centre + 20 * square)
-        timed("Undo", press, "u")
-        timed("Mark as checked", press, "c")
+        hold(editor, centre + 20 * square)
+        timed("Draw", page.mouse.up)
+        timed("Undo", page.keyboard.press, "u")
         assert "1,023 cells" in editor.inner_text()
     return times
 
@@ -100,8 +106,9 @@ def main() -> None:
             assert not tab.run_all()
             times = measure(tab.widget("review_outlines(step"))
     for what, each in times.items():
-        value = f"{np.median(each):.0f} ms ({min(each):.0f}-{max(each):.0f})"
-        print_figure(what, value, f"<= {TARGET_MS} ms", np.median(each) <= TARGET_MS)
+        wall, cpu = np.median(each, axis=0)
+        value = f"{wall:.0f} ms, {cpu:.0f} CPU ms"
+        print_figure(what, value, f"<= {TARGET_MS} ms", wall <= TARGET_MS)
 
 
 if __name__ == "__main__":

@@ -146,7 +146,7 @@ def press(widget, *keys):
 
 def point_at(editor, row, column):
     """Return where on the canvas a pixel of the field is shown."""
-    image, canvas = (editor.locator(name).bounding_box() for name in ("img", "canvas"))
+    image, canvas = (editor.locator(name).bounding_box() for name in ("img", "canvas[role]"))
     scale = image["width"] / editor.locator("img").evaluate("image => image.naturalWidth")
     return {
         "x": image["x"] - canvas["x"] + scale * (column + 0.5),
@@ -155,16 +155,21 @@ def point_at(editor, row, column):
 
 
 def click(editor, row, column):
-    editor.locator("canvas").click(position=point_at(editor, row, column))
+    editor.locator("canvas[role]").click(position=point_at(editor, row, column))
     answered(editor)
 
 
-def drag(editor, points):
-    canvas, mouse = editor.locator("canvas"), editor.page.mouse
+def hold(editor, points):
+    """Press the mouse at the first point, and move it through the others."""
+    canvas, mouse = editor.locator("canvas[role]"), editor.page.mouse
     canvas.hover(position=point_at(editor, *points[0]))
     corner, places = canvas.bounding_box(), [point_at(editor, *point) for point in points[1:]]
     mouse.down()
     for place in places:
         mouse.move(corner["x"] + place["x"], corner["y"] + place["y"], steps=2)
-    mouse.up()
+
+
+def drag(editor, points):
+    hold(editor, points)
+    editor.page.mouse.up()
     answered(editor)

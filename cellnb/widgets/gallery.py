@@ -98,7 +98,11 @@ class Gallery(Widget):
             "recent": [(cell, done[cell]) for cell in recent],
             "close_ups": close_ups,
         }
-        for cell in session.likely_next():
+
+    def after(self, reply: dict[str, Any]) -> None:
+        """Cut out the cells that come next."""
+        session = self._sessions.get(reply["window"])
+        for cell in session.likely_next() if session else ():
             self._pictures.prepare(cell)
 
     def _draw(self, position: int) -> dict[str, Any]:

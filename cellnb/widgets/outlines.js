@@ -16,6 +16,8 @@ function render({ model, el }) {
   let wanted = null; // the field last asked for
   let shown = null; // the one on screen, which is the only one that can be changed
   let isChecked = false;
+  let ahead = {}; // the next field's picture, by the field's number
+  const promised = []; // for each field asked for, the picture that this window already had
 
   const [title, about, name] = [element("b"), element("span"), element("span")];
   const [hint, hovered] = [element("span"), element("b")];
@@ -41,8 +43,9 @@ function render({ model, el }) {
   }
 
   function go(field) {
-    wanted = (field + count) % count;
-    ask({ action: "open", field: wanted });
+    wanted = field === null ? null : (field + count) % count;
+    promised.push(ahead[wanted]);
+    ask({ action: "open", field: wanted, has_picture: wanted in ahead });
   }
 
   function choose(chosen) {
@@ -58,26 +61,27 @@ function render({ model, el }) {
     viewer.draw();
   }
 
-  async function receive(reply, [outlines, picture], isMine) {
+  async function receive(reply, buffers, isMine) {
+    if ("ahead" in reply) return void (ahead = { [reply.ahead]: decoded(buffers[0]) });
+    const [outlines, picture] = buffers;
     if (isMine && reply.opened) {
+      const had = promised.shift();
+      const image = reply.frame && (await (had ?? decoded(picture)));
       wanted ??= reply.field;
       title.textContent = `Field ${reply.field + 1} of ${count}`;
       name.textContent = about.textContent = "";
-      viewer.el.style.visibility = picture ? "" : "hidden";
-      if (picture) await viewer.open(picture, reply.frame);
-      [shown, viewer.selected] = [picture ? reply.field : null, null];
+      viewer.el.style.visibility = image ? "" : "hidden";
+      if (image) viewer.open(image, reply.frame);
+      [shown, viewer.selected] = [image ? reply.field : null, null];
     }
     if (reply.field !== shown || !outlines) return;
-    if (reply.opened) viewer.cells.clear();
-    for (const label of reply.gone) viewer.cells.delete(label);
-    for (const [label, cell] of unpack(outlines)) viewer.cells.set(label, cell);
+    viewer.update(reply.opened ? viewer.cells.keys() : reply.gone, outlines);
     if (reply.gone.length || reply.opened) hovered.textContent = "";
     if (isMine && reply.name) name.textContent = reply.name;
     about.textContent = reply.about;
     undo.disabled = !reply.can_undo;
     check.ariaPressed = String((isChecked = reply.is_checked));
     viewer.reasons = reply.reasons;
-    viewer.draw();
     await new Promise(requestAnimationFrame);
   }
 
@@ -113,7 +117,7 @@ function render({ model, el }) {
     row(keyboard, button("Show the image's name", null, () => change("name")), name),
   );
   choose(tool);
-  ask({ action: "open", field: null });
+  go(null);
   return close;
 }
 

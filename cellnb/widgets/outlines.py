@@ -1,6 +1,7 @@
 """The outline editor. `outlines.js` and `viewer.js` are its half in the browser."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,9 +77,21 @@ class OutlineEditor(Widget):
                 "is_checked": field in self._checked,
                 "about": f"{len(now):,} cells. {self._pages[field].doubt} "
                 f"Fully checked: {plural(len(self._checked), 'field')}.",
-                "buffers": [_packed(now | outside), picture] if reply["opened"] else [_packed(new)],
+                "buffers": [_packed(now | outside if reply["opened"] else new)],
             }
-        self._opened.prepare((field + 1) % self.count)
+        if reply["opened"] and not request.get("has_picture"):
+            reply["buffers"].append(picture)
+
+    def after(self, reply: dict[str, Any]) -> None:
+        """Read the next field and send its picture ahead, while this one is looked at."""
+
+        def send(opened: Future) -> None:
+            if not opened.exception():
+                self.send({"ahead": following}, [opened.result()[1]])
+
+        if reply.get("opened"):
+            following = (reply["field"] + 1) % self.count
+            self._opened.prepare(following).add_done_callback(send)
 
     def _act(
         self,

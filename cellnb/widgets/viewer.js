@@ -5,6 +5,10 @@ const [KEPT, NOT_MEASURED, DRAWN] = ["#F0E442", "#FF7BD0", "#00E5FF"];
 const CLICK_PX = 4; // a press that moves further is a drag
 const NUMBERED_PX = 24; // cells that look narrower get no number
 
+function union(a, b) {
+  return [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[2], b[2]), Math.max(a[3], b[3])];
+}
+
 // Read what outlines.py packed: label, count and that many x, y, for each piece of each cell.
 function unpack(buffer) {
   const bytes = buffer.buffer.slice(buffer.byteOffset, buffer.byteOffset + buffer.byteLength);
@@ -13,14 +17,22 @@ function unpack(buffer) {
     const [label, count] = [values[at++], values[at++]];
     const cell = cells.get(label) ?? { label, path: new Path2D(), box: [1e9, 1e9, 0, 0] };
     for (let k = 0; k < count; k++) {
-      const [x, y, box] = [values[at++], values[at++], cell.box];
+      const [x, y] = [values[at++], values[at++]];
       cell.path[k ? "lineTo" : "moveTo"](x, y);
-      cell.box = [Math.min(box[0], x), Math.min(box[1], y), Math.max(box[2], x), Math.max(box[3], y)];
+      cell.box = union(cell.box, [x, y, x, y]);
     }
     cell.path.closePath();
     cells.set(label, cell);
   }
   return cells;
+}
+
+async function decoded(jpeg) {
+  const src = URL.createObjectURL(new Blob([jpeg], { type: "image/jpeg" }));
+  const image = element("img", { src, alt: "" });
+  await image.decode();
+  URL.revokeObjectURL(src);
+  return image;
 }
 
 class Viewer {
@@ -30,7 +42,8 @@ class Viewer {
   drawing = null; // "line" or "loop", if a drag draws and does not pan
   selected = null;
   #image = element("img", { alt: "" });
-  #canvas = element("canvas", { role: "img", ariaLabel: "The field with its outlines" });
+  #outlines = element("canvas", { className: "outlines" }); // slow to paint, so kept apart from
+  #canvas = element("canvas", { role: "img", ariaLabel: "The field" }); // what follows the pointer
   #bar = element("span");
   #field = null;
   #view = { x: 0, y: 0, scale: 1 };
@@ -38,11 +51,12 @@ class Viewer {
   #press = null;
   #hovered = null;
   #isDue = false;
+  #stale = null; // the box in which the outlines need painting again
 
   // `on` has the handlers click(cell), hover(cell) and stroke(points), and says if it isActive().
   constructor(on) {
     this.on = on;
-    this.el = element("div", { className: "viewer" }, this.#image, this.#canvas, this.#bar);
+    this.el = element("div", { className: "viewer" }, this.#image, this.#outlines, this.#canvas, this.#bar);
     Object.assign(this.#canvas, {
       onpointerdown: (event) => this.#down(event),
       onpointermove: (event) => this.#move(event),
@@ -53,16 +67,22 @@ class Viewer {
     new ResizeObserver(() => (this.#isFitted ? this.fit() : this.draw())).observe(this.el);
   }
 
-  async open(picture, field) {
-    const src = URL.createObjectURL(new Blob([picture], { type: "image/jpeg" }));
-    const image = element("img", { src, alt: "" });
-    await image.decode();
+  open(image, field) {
     Object.assign(image.style, { width: `${field.width}px`, height: `${field.height}px` });
     image.style.filter = this.#image.style.filter;
-    URL.revokeObjectURL(this.#image.src);
     this.#image.replaceWith(image);
     [this.#image, this.#field, this.#hovered, this.#press] = [image, field, null, null];
     this.fit();
+  }
+
+  // Take out the cells that are `gone`, and put in those that are `packed`.
+  update(gone, packed) {
+    const cells = unpack(packed);
+    for (const label of [...gone, ...cells.keys()]) {
+      for (const cell of [this.cells.get(label), cells.get(label)]) if (cell) this.draw(cell.box);
+      if (cells.has(label)) this.cells.set(label, cells.get(label));
+      else this.cells.delete(label);
+    }
   }
 
   setContrast(brightness, contrast) {
@@ -86,7 +106,12 @@ class Viewer {
     this.draw();
   }
 
-  draw() {
+  draw(box = [0, 0, Infinity, Infinity]) {
+    this.#stale = union(this.#stale ?? box, box);
+    this.#schedule();
+  }
+
+  #schedule() {
     if (!this.#isDue) requestAnimationFrame(() => this.#paint());
     this.#isDue = true;
   }
@@ -132,13 +157,14 @@ class Viewer {
       } else if (press.isDrag) {
         this.#view = { ...press.view, x: press.view.x + right, y: press.view.y + down };
         this.#isFitted = false;
+        this.draw();
       }
     } else {
       const cell = this.#cellAt(this.#pointOf(event));
       if (cell === this.#hovered) return;
       this.on.hover((this.#hovered = cell));
     }
-    this.draw();
+    this.#schedule();
   }
 
   #up(event) {
@@ -146,42 +172,71 @@ class Viewer {
     this.#press = null;
     if (press?.isDrag && press.points) this.on.stroke(press.points);
     else if (press && !press.isDrag && !event.button) this.on.click(this.#cellAt(this.#pointOf(event)));
-    this.draw();
+    this.#schedule();
   }
 
   #paint() {
     this.#isDue = false;
     const [{ x, y, scale }, { clientWidth, clientHeight }] = [this.#view, this.el];
     if (!this.#field || !clientWidth) return;
-    const [context, ratio] = [this.#canvas.getContext("2d"), devicePixelRatio];
     this.#image.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
     setScaleBar(this.#bar, (clientWidth / scale) * this.#field.pixel, this.#field.unit);
-    Object.assign(this.#canvas, { width: ratio * clientWidth, height: ratio * clientHeight });
     this.#canvas.style.cursor = this.drawing ? "crosshair" : this.#hovered ? "pointer" : "grab";
-    const visible = [...(this.showsOutlines ? this.cells.values() : [])].filter(
-      ({ box }) =>
-        x + scale * box[2] > 0 && x + scale * box[0] < clientWidth &&
-        y + scale * box[3] > 0 && y + scale * box[1] < clientHeight,
-    );
+    const all = [0, 0, clientWidth, clientHeight];
+    this.#repaint(this.#canvas, all, (context) => this.#paintPointer(context));
+    if (!this.#stale) return;
+    const [left, top, right, bottom] = this.#onScreen(this.#stale);
+    const isWhole = right === Infinity;
+    const part = isWhole ? all : [left, top, right, bottom].map(Math.round);
+    this.#repaint(this.#outlines, part, (context) => this.#paintOutlines(context, part));
+    this.#stale = null;
+  }
 
+  // With a margin for a cell's number.
+  #onScreen([left, top, right, bottom]) {
+    const { x, y, scale } = this.#view;
+    return [x + scale * left - 20, y + scale * top - 20, x + scale * right + 20, y + scale * bottom + 20];
+  }
+
+  // Clear a part of a canvas, and have `paint` fill it, in the image's coordinates.
+  #repaint(canvas, [left, top, right, bottom], paint) {
+    const [{ x, y, scale }, ratio, context] = [this.#view, devicePixelRatio, canvas.getContext("2d")];
+    const [width, height] = [this.el.clientWidth, this.el.clientHeight].map((n) => Math.round(ratio * n));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const part = [left, top, right - left, bottom - top].map((n) => Math.round(ratio * n));
+    context.save();
+    context.beginPath();
+    context.rect(...part);
+    context.clip();
+    context.clearRect(...part);
     context.setTransform(ratio * scale, 0, 0, ratio * scale, ratio * x, ratio * y);
+    paint(context);
+    context.restore();
+  }
+
+  #paintPointer(context) {
+    const hovered = this.cells.get(this.#hovered?.label);
+    for (const [cell, colour] of [[hovered, `${KEPT}30`], [this.cells.get(this.selected), `${DRAWN}70`]]) {
+      if (cell && this.showsOutlines) Object.assign(context, { fillStyle: colour }).fill(cell.path);
+    }
+    context.beginPath();
+    for (const point of this.#press?.points || []) context.lineTo(...point);
+    if (this.drawing === "loop") context.closePath();
+    Object.assign(context, { strokeStyle: DRAWN, lineWidth: 2 / this.#view.scale }).stroke();
+  }
+
+  #paintOutlines(context, part) {
+    const { scale } = this.#view;
+    const visible = [...(this.showsOutlines ? this.cells.values() : [])].filter(({ box }) => {
+      const [left, top, right, bottom] = this.#onScreen(box);
+      return right > part[0] && left < part[2] && bottom > part[1] && top < part[3];
+    });
     context.lineWidth = 1 / scale;
     for (const cell of visible) {
       context.strokeStyle = this.reasons[cell.label] ? NOT_MEASURED : KEPT;
       context.stroke(cell.path);
-      if (cell === this.#hovered || cell.label === this.selected) {
-        context.fillStyle = cell.label === this.selected ? `${DRAWN}70` : `${KEPT}30`;
-        context.fill(cell.path);
-      }
     }
-    if (this.#press?.points) {
-      context.beginPath();
-      for (const point of this.#press.points) context.lineTo(...point);
-      if (this.drawing === "loop") context.closePath();
-      Object.assign(context, { strokeStyle: DRAWN, lineWidth: 2 / scale }).stroke();
-    }
-
-    context.setTransform(ratio, 0, 0, ratio, ratio * x, ratio * y);
+    context.scale(1 / scale, 1 / scale);
     Object.assign(context, { font: "11px sans-serif", textAlign: "center", textBaseline: "middle" });
     Object.assign(context, { fillStyle: "#fff", strokeStyle: "#000", lineWidth: 3, lineJoin: "round" });
     for (const { label, box } of visible) {

@@ -36,6 +36,9 @@ class Widget(anywidget.AnyWidget):
         """Act on a request, and fill in the reply. Its `buffers` travel as bytes."""
         raise NotImplementedError
 
+    def after(self, reply: dict[str, Any]) -> None:
+        """Prepare what is likely to be asked next, once a reply is on its way."""
+
     def _receive(self, _: Any, request: dict[str, Any], __: Any) -> None:
         reply: dict[str, Any] = {"window": request["window"], "problem": ""}
         try:
@@ -48,6 +51,7 @@ class Widget(anywidget.AnyWidget):
         finally:
             buffers = reply.pop("buffers", [])
             self.send(reply, buffers)
+        self.after(reply)
 
 
 class Ahead:

@@ -9,7 +9,8 @@ class Window:
 
     def ask(self, action, **request):
         def keep(reply, buffers):
-            self.reply, self.buffers = json.loads(json.dumps(reply)), buffers
+            if "window" in reply:
+                self.reply, self.buffers = json.loads(json.dumps(reply)), buffers
 
         self.widget.send = keep
         self.widget._handle_custom_msg({"window": str(id(self)), "action": action, **request}, [])
