@@ -3,7 +3,7 @@
 
 const [KEPT, NOT_MEASURED, DRAWN] = ["#F0E442", "#FF7BD0", "#00E5FF"];
 const CLICK_PX = 4; // a press that moves further is a drag
-const NUMBERED_PX = 24; // cells that look narrower get no number
+const NUMBERED_PX = 40; // cells that look narrower get no number
 
 function union(a, b) {
   return [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[2], b[2]), Math.max(a[3], b[3])];

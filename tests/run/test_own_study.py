@@ -98,3 +98,18 @@ def test_the_command_follows_only_the_file_that_it_is_given(study, monkeypatch):
         notebook, '"step.start()', '"step.start(); step.finish(); raise SystemError(step.source)'
     )
     assert "simulated example" in CliRunner().invoke(main, words).output
+
+
+def test_what_the_study_has_learnt_is_used_without_being_named(study, run, start_step):
+    change(study / "study.yml", "#exclude: []", "exclude: [f1.tif]")
+    run("segment_phase")
+    learnt = {"train_segmenter": "segmenter.onnx", "classify_phenotypes": "phenotype_model.json"}
+    for notebook, file in learnt.items():
+        step = start_step(notebook, output_dir="results")
+        step.earlier("segment_phase")
+        step.save(file, b"")
+        step.finish()
+    network, model = (study / "results" / notebook / file for notebook, file in learnt.items())
+    assert run("segment_phase", until="fields").segmenter_path == network
+    check = run("assess_culture", until="classifier", input_path="photos", min_share=0.5)
+    assert (check.model_path, check.exclude, check.pixel_size_um) == (model, [], 1)
