@@ -95,6 +95,7 @@ function render({ model, el }) {
   const sliders = [0, 1].map(() =>
     element("input", { type: "range", min: -2, max: 2, step: 0.05, value: 0, oninput }),
   );
+  viewer.el.append(problem);
   el.classList.add("cellnb-outlines");
   el.append(
     row(
@@ -103,9 +104,8 @@ function render({ model, el }) {
       ...[title, about],
     ),
     row(...Object.values(tools), undo, check, button("Start again", null, () => change("restore"))),
-    viewer.el,
     row(hint, hovered),
-    problem,
+    viewer.el,
     row(
       button("Zoom in", "+", () => viewer.zoom(1.5)),
       button("Out", "-", () => viewer.zoom(1 / 1.5)),

@@ -91,7 +91,11 @@ function connect(model, el, receive) {
 
   function ask(request) {
     setWaiting(waiting + 1);
-    model.send({ window: me, ...request });
+    try {
+      model.send({ window: me, ...request });
+    } catch {
+      warn(); // the kernel has gone
+    }
   }
 
   el.classList.add("cellnb-widget");

@@ -1,5 +1,7 @@
 """Both studies as a person does them: `cellnb init`, and then JupyterLab alone."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,9 +65,11 @@ def test_from_actin_images_to_a_verdict(tmp_path, open_tab):
     click(editor, row, column)  # the first tool only looks
     expect(editor).to_contain_text(f"Cell {found[row, column]}")
     assert file.read_bytes() == content
-
-    press(editor, "+", "s")
-    press(editor, "f")
+    fitted = editor.locator("img").evaluate("image => image.style.transform")
+    tab.page.mouse.wheel(0, -300)
+    expect(editor.locator("img")).not_to_have_attribute("style", re.compile(re.escape(fitted)))
+    press(editor, "f", "s")
+    expect(editor.locator("img")).to_have_attribute("style", re.compile(re.escape(fitted)))
     rows = np.flatnonzero((found == found[row, column]).any(axis=1))
     drag(editor, [(rows[0] - 4, column), (rows[-1] + 4, column)])
     halves = (row, column - 5), (row, column + 5)
@@ -99,6 +103,8 @@ def test_from_actin_images_to_a_verdict(tmp_path, open_tab):
     expect(editor).to_contain_text("Field 2 of 6")
 
     tab.restart()
+    editor.get_by_label("Keys").press("c")
+    expect(editor.get_by_role("alert")).to_contain_text("Nothing more is saved")
     assert not tab.run_all()
     expect(tab.widget(EDITOR)).to_contain_text("Fully checked: 1 field")
     now = tifffile.imread(file)
