@@ -1,8 +1,8 @@
 """The outline editor. `outlines.js` and `viewer.js` are its half in the browser."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
+from threading import Timer
 from typing import Any
 
 import cv2
@@ -18,6 +18,7 @@ from cellnb.widgets.widget import Ahead, Widget, grey_levels, jpeg, script
 from cellnb.wording import plural
 
 _LONGEST_SIDE_PX = 4096  # of the picture; outlines are corrected at full size all the same
+_PAINTING_S = 0.3  # for which the cores are left to the browser, after a field has been sent
 _TOLERANCE_PX = 1.0  # by which a drawn outline may cut the corners of its pixels
 
 
@@ -85,13 +86,12 @@ class OutlineEditor(Widget):
     def after(self, reply: dict[str, Any]) -> None:
         """Read the next field and send its picture ahead, while this one is looked at."""
 
-        def send(opened: Future) -> None:
-            if not opened.exception():
-                self.send({"ahead": following}, [opened.result()[1]])
+        def send(field: int) -> None:
+            if not (opened := self._opened.prepare(field)).exception():
+                self.send({"ahead": field}, [opened.result()[1]])
 
         if reply.get("opened"):
-            following = (reply["field"] + 1) % self.count
-            self._opened.prepare(following).add_done_callback(send)
+            Timer(_PAINTING_S, send, [(reply["field"] + 1) % self.count]).start()
 
     def _act(
         self,

@@ -71,7 +71,7 @@ def test_a_culture_study_keeps_its_model_labels_and_corrected_mask():
     )
     before = pd.read_csv(labelled)[["image", "label", "phenotype"]]
     given = "-p pixel_size_um 1 -p method watershed -p classes spindle,flat -p folds 3"
-    assert "spindle is told from flat" in cellnb_run(
+    assert "of the cells of 'spindle'" in cellnb_run(
         f"phase-study -p input_path photos -p output_dir cultures {given}"
     )
     assert [path.read_bytes() for path in own] == saved
