@@ -130,11 +130,10 @@ def case_results(case: str) -> tuple[str, str]:
     answer, more = [], []
     for run in dict.fromkeys(run for run, _, _ in CASE_FIGURES[case]):
         sections = sections_of(Path("_run") / run)
-        top, glossary = first_screen(sections), Glossary(with_metrics="measure_shapes" in sections)
-        shown = more if answer else answer
+        top, shown = first_screen(sections), more if answer else answer
         shown += [block.html() for block in top.answers]
-        meanings = glossary.new_in(Block(kind="answer", text=" ".join(b.text for b in top.answers)))
-        shown += [Block(kind="text", text=f"{t}: {m}").html() for t, m in meanings.items()]
+        meanings = [f"{t}: {m}" for t, m in Glossary(sections).new_in(*top.answers).items()]
+        shown.append(Block(kind="text", text=" ".join(meanings)).html())
         shown += [block.html() for block in [top.figure, *top.cautions]]
         shutil.copy(Path("_run") / run / "report.html", EXTRA / "reports" / f"{run}.html")
         shown.append(f'<p><a href="../../reports/{run}.html">The full report of this run</a></p>')

@@ -410,15 +410,11 @@ if has_shares:
         if min_share is not None:
             right.axvline(100 * min_share, color="black", linestyle=":", linewidth=1)
         for ax, metric in zip(below, metrics, strict=True):
-            look = {
-                "x": "x",
-                "y": metric,
-                "hue": "group",
-                "palette": palette,
-                "legend": False,
-            }
-            sns.scatterplot(dots, s=6, alpha=0.35, linewidth=0, ax=ax, **look)
-            sns.scatterplot(means, s=22, edgecolor="black", zorder=3, ax=ax, **look)
+            look = dict(
+                x="place", y=metric, hue="group", palette=palette, legend=False, ax=ax
+            )
+            sns.scatterplot(dots, s=6, alpha=0.35, linewidth=0, **look)
+            sns.scatterplot(means, s=22, edgecolor="black", zorder=3, **look)
             plot.finish_superplot(
                 ax, points, metric, palette, model.measurement.unit, False
             )

@@ -469,9 +469,9 @@ with plot.style():
     close_ups.draw(left, typical, palette)
     plot.forest(right, rates, palette, no_effect=0.5)
     for ax, metric in zip(below, metrics, strict=True):
-        look = {"x": "x", "y": metric, "hue": "group", "palette": palette, "legend": False}
-        sns.scatterplot(cells, s=6, alpha=0.35, linewidth=0, ax=ax, **look)
-        sns.scatterplot(means, s=22, edgecolor="black", zorder=3, ax=ax, **look)
+        look = dict(x="place", y=metric, hue="group", palette=palette, legend=False, ax=ax)
+        sns.scatterplot(cells, s=6, alpha=0.35, linewidth=0, **look)
+        sns.scatterplot(means, s=22, edgecolor="black", zorder=3, **look)
         plot.finish_superplot(ax, points, metric, palette, unit, paired=False)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}

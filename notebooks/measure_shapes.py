@@ -206,8 +206,9 @@ step.report(
         f"A cell could share at most {limit:.0%} of its outline with others."
         if "contact" in kept and 0 < limit < 1
         else None,
-        f"Each was described by 22 shape metrics after Chen et al. (2016), in {lengths}. Features "
-        f"under {smoothing_um:g} µm were smoothed away for curvature and branches.",
+        f"Each was described by 22 shape metrics after Chen et al. (2016), in {lengths}, and by "
+        "further measures of its alignment, fibres, nucleus and stains where the images allowed. "
+        f"Features under {smoothing_um:g} µm were smoothed away for curvature and branches.",
     ),
 )
 if len(palette) == 1:  # with nothing to compare, the description is the answer

@@ -479,10 +479,10 @@ with plot.style():
         plot.silhouettes(left, typical, palette, experiment.unit)
     plot.forest(right, changes, palette, no_effect)
     for ax, metric in zip(below, metrics, strict=True):
-        look = {"x": "x", "y": metric, "hue": "group", "palette": palette, "legend": False}
-        sns.scatterplot(cells, s=6, alpha=0.35, linewidth=0, ax=ax, **look)
+        look = dict(x="place", y=metric, hue="group", palette=palette, legend=False, ax=ax)
+        sns.scatterplot(cells, s=6, alpha=0.35, linewidth=0, **look)
         if len(means):
-            sns.scatterplot(means, s=30, edgecolor="black", zorder=3, ax=ax, **look)
+            sns.scatterplot(means, s=30, edgecolor="black", zorder=3, **look)
         plot.finish_superplot(ax, points, metric, palette, experiment.unit, first.paired)
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}

@@ -66,7 +66,7 @@ def points_of(
         means = cells[:0]
         if pair.level != "cell":
             firsts = side.rows[np.unique(side.units, return_index=True)[1]]
-            units = experiment.cells[pair.level].iloc[firsts]
+            units = experiment.cells.filter([pair.level, "field_group"]).iloc[firsts, 0]
             means = pd.DataFrame(side.unit_means(values), units, metrics)
         tables[name] = cells, means
     return swarm(tables)
@@ -123,7 +123,7 @@ def superplot(experiment: Experiment, pair: Pair, palette: Palette) -> tuple[Fig
     figure, axes = panels(len(pair.metrics), height=2.4)
     cells, means = (points[points["point"] == kind] for kind in ("cell", "mean"))
     for ax, metric in zip(axes, pair.metrics, strict=True):
-        where = {"x": "x", "y": metric, "hue": "group", "palette": palette, "legend": False}
+        where = {"x": "place", "y": metric, "hue": "group", "palette": palette, "legend": False}
         sns.scatterplot(cells, s=6, alpha=0.35, linewidth=0, ax=ax, **where)
         if len(means):
             sns.scatterplot(means, s=30, edgecolor=INK, zorder=3, ax=ax, **where)

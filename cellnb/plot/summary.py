@@ -35,7 +35,8 @@ def summary_panels(
     heights = [max(2.3 if groups else 0, 0.3 + 0.5 * groups, 0.8 + 0.135 * lines), 2.4]
     figure = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
     above, below = figure.subfigures(2, height_ratios=heights)  # type: ignore[misc]
-    top = [part.subplots() for part in above.subfigures(1, 2, squeeze=False)[0][: 1 + bool(groups)]]
+    halves = above.subfigures(1, 2, width_ratios=[1, 1] if groups else [2, 1])
+    top = [half.subplots() for half in halves[: 2 if groups else 1]]
     dots = list(below.subplots(1, max(metrics, 2), squeeze=False)[0])
     for spare in dots[metrics:]:
         spare.set_axis_off()
@@ -110,7 +111,7 @@ def thinned(values: NDArray, most: int = MOST_POINTS) -> NDArray:
 
 
 def swarm(groups: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]) -> pd.DataFrame:
-    """Return the points of SuperPlots: `group`, `point` ("cell", "mean" or "bar") and a place `x`.
+    """Return the points of SuperPlots: `group`, `point` ("cell", "mean" or "bar") and `place`.
 
     Parameters
     ----------
@@ -119,19 +120,19 @@ def swarm(groups: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]) -> pd.DataFra
         column for each metric. The bar is the mean of those means, or else of the cells.
     """
     rng, parts = np.random.default_rng(0), []
-    for place, (name, (cells, means)) in enumerate(groups.items()):
+    for centre, (name, (cells, means)) in enumerate(groups.items()):
         bar = (means if len(means) else cells).mean().to_frame().T
         cells = cells.iloc[thinned(np.arange(len(cells)))]
         means = means.iloc[thinned(np.arange(len(means)), MOST_MEANS)] if len(means) else means
         across = np.linspace(-0.3, 0.3, len(means) + 2)[1:-1]
         own = [
-            cells.assign(point="cell", mean_of="", x=rng.uniform(-0.3, 0.3, len(cells))),
-            means.assign(point="mean", mean_of=means.index.astype(str), x=across),
-            bar.assign(point="bar", mean_of="", x=0.0),
+            cells.assign(point="cell", mean_of="", place=rng.uniform(-0.3, 0.3, len(cells))),
+            means.assign(point="mean", mean_of=means.index.astype(str), place=across),
+            bar.assign(point="bar", mean_of="", place=0.0),
         ]
-        parts += [part.assign(group=name, x=(place + part["x"]).round(3)) for part in own]
+        parts += [part.assign(group=name, place=(centre + part["place"]).round(3)) for part in own]
     points = pd.concat(parts, ignore_index=True)
-    first = ["group", "point", "mean_of", "x"]
+    first = ["group", "point", "mean_of", "place"]
     return points[[*first, *points.columns.drop(first)]]
 
 
@@ -150,9 +151,9 @@ def finish_superplot(
         Whether lines join the means of one donor.
     """
     bars, means = (points[points["point"] == kind] for kind in ("bar", "mean"))
-    ax.hlines(bars[metric], bars["x"] - 0.36, bars["x"] + 0.36, color=INK, lw=1.2, zorder=2)
+    ax.hlines(bars[metric], bars["place"] - 0.36, bars["place"] + 0.36, color=INK, lw=1.2, zorder=2)
     for _, own in means.groupby("mean_of") if paired else ():
-        ax.plot(own["x"], own[metric], color=MUTED, lw=0.6, zorder=0)
+        ax.plot(own["place"], own[metric], color=MUTED, lw=0.6, zorder=0)
     low, high = points[metric].quantile([0.02, 0.98])
     top = max(high + 1.5 * (high - low), points[metric][points["point"] != "cell"].max())
     if high > low and (beyond := (points[metric] > top).sum()):
@@ -165,7 +166,7 @@ def finish_superplot(
     )
     names = [palette.label(name, 30 if is_tight else room) for name in bars["group"]]
     slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
-    ax.set_xticks(bars["x"], names, **slanted)  # type: ignore[arg-type]
+    ax.set_xticks(bars["place"], names, **slanted)  # type: ignore[arg-type]
     ax.set(xlabel="", ylabel=label(metric, unit, 28), xlim=(-0.6, len(bars) - 0.4))
     return ax
 
@@ -188,7 +189,7 @@ def forest(ax: Axes, effects: pd.DataFrame, palette: Palette, no_effect: float |
     ax.hlines(y, effects["low"], effects["high"], colors=colours, lw=1.3)
     fills = np.where(effects["certain"], colours, "white").tolist()
     ax.scatter(effects["value"], y, 18, fills, edgecolors=colours, zorder=3, clip_on=False)
-    ax.set_yticks(y, [wrapped(name, 36, lines=1) for name in effects["name"]])
+    ax.set_yticks(y, [wrapped(name, 42, lines=1) for name in effects["name"]])
     behind = {"fc": "white", "ec": "none", "pad": 0.8}
     for place, heading in zip(y[starts], effects["heading"][starts], strict=True):
         text, across = wrapped(heading, 56, lines=1), ax.get_yaxis_transform()

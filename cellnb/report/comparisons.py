@@ -149,8 +149,7 @@ def verdict(
         closing = f"Brackets hold 95% intervals. {wording.evidence(*rows[0])}"
         yield answer(_spelt(wording.headline(*rows[0])), *points, closing)
     else:
-        yield _many_pairs(rows)
-        yield table(_change_table(rows), "Every comparison, the largest first.", on_top=True)
+        yield from _many_pairs(rows)
     for row, own, _ in rows[:MOST_ANSWERS]:
         if spread := wording.spread(row, own, settings):
             yield text(_spelt(f"{quoted(row)}. {spread}"))
@@ -161,14 +160,18 @@ def verdict(
         for name, own in counts.head(MOST_SENTENCES).iterrows()
     ]
     rest = "; replicates.csv has the others" if len(counts) > len(each) else ""
+    dropped = [each for each in experiment.cautions if re.search("(?i)left out|copies", each)]
     yield methods(
-        *experiment.notes[:MOST_SENTENCES],
+        *(
+            f"{note.split('. ')[0].rstrip('.')}."
+            for note in (experiment.notes + dropped)[:MOST_SENTENCES]
+        ),
         f"The analysis covered {counts['cells'].sum():,} cells: {'; '.join(each)}{rest}.",
         wording.methods(comparisons, settings, len(experiment.metrics)),
     )
 
 
-def _many_pairs(rows: Sequence[tuple[pd.Series, pd.DataFrame, Settings]]) -> Block:
+def _many_pairs(rows: Sequence[tuple[pd.Series, pd.DataFrame, Settings]]) -> Iterator[Block]:
     shown = [(row, own) for row, own, settings in rows if wording.is_shown(row, settings)]
     verdicts = [row["verdict"] for row, *_ in rows]
     count = f"all {len(rows)}" if len(shown) == len(rows) else f"{len(shown)} of {len(rows)}"
@@ -182,15 +185,21 @@ def _many_pairs(rows: Sequence[tuple[pd.Series, pd.DataFrame, Settings]]) -> Blo
     else:
         opening = f"No difference is shown across replicates in any of {len(rows)} comparisons."
         closing, shown = "That is inconclusive: it does not show that there is none.", []
-    points = [
-        f"- {wording.headline(row, own, rows[0][2]).removeprefix('In these samples, ')[:-1]}: "
-        f"{wording.change(wording.main_changes(own).iloc[0])}."
-        for row, own in shown[:MOST_ANSWERS]
-    ]
-    points = [_spelt(f"- {point[2].upper()}{point[3:]}") for point in points]
+    points = [_in_brief(row, own) for row, own in shown[:MOST_ANSWERS]]
     more = f"The {len(points)} largest are listed. " if len(shown) > len(points) else ""
     brackets = "Brackets hold 95% intervals. " if points else ""
-    return answer(opening, *points, f"{more}{brackets}{closing}".strip())
+    yield answer(opening, *points, f"{more}{brackets}{closing}".strip())
+    caption = "Every comparison, the largest difference first."
+    yield table(_change_table(rows), caption, on_top=len(points) < len(rows))
+
+
+def _in_brief(row: pd.Series, effects: pd.DataFrame) -> str:
+    how = listed(wording.looks(effects)[:2]) or "no single metric is certain"
+    test = (
+        "" if pd.isna(row["p_adjusted"]) else f" (adjusted p {wording.p_text(row['p_adjusted'])})"
+    )
+    change = _spelt(wording.change(wording.main_changes(effects).iloc[0]))
+    return f"- {quoted(row)}: {_spelt(how)}{test}. {change[0].upper()}{change[1:]}."
 
 
 def _change_table(rows: Sequence[tuple[pd.Series, pd.DataFrame, Settings]]) -> pd.DataFrame:

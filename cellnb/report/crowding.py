@@ -9,6 +9,7 @@ from cellnb.measure.crowding import IN_CONTACT
 from cellnb.measure.quality import shares_differ
 from cellnb.report.blocks import Block, flag, table, text
 from cellnb.stats.pairs import titles_in
+from cellnb.study.exclusions import LISTED
 from cellnb.wording import listed
 
 MOST_NAMED = 4
@@ -22,7 +23,8 @@ def left_out(cells: pd.DataFrame) -> str:
     cells
         A row for every cell that was found, with `excluded`.
     """
-    reasons = cells["excluded"].value_counts().drop("", errors="ignore")
+    reasons = cells["excluded"].replace(LISTED, "listed for exclusion").value_counts()
+    reasons = reasons.drop("", errors="ignore")
     return listed([f"{why} ({count:,})" for why, count in reasons.items()]) or "none"
 
 

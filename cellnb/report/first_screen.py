@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cellnb.report.blocks import Block, answer
+from cellnb.report.blocks import Block
 
 MOST_CAUTIONS = 3  # unfolded, unless more than these are serious
 
@@ -13,6 +13,7 @@ class FirstScreen:
     """The top of a report. The `lesser` cautions are folded, and `further` results follow."""
 
     answers: list[Block]
+    tables: list[Block]
     figure: Block | None
     cautions: list[Block]
     lesser: list[Block]
@@ -26,7 +27,7 @@ class FirstScreen:
         leading = min(answering, key=lambda own: not any(b.opens for b in own), default=[])
         answers = [block for block in leading if block.opens] or leading
         answers.sort(key=lambda block: block.decision is None)
-        answers += [block for block in every if block.opens and block.kind == "table"]
+        tables = [block for block in every if block.opens and block.kind == "table"]
         figures = [block for block in every if block.on_top and block.kind == "figure"]
         figure = min(figures, key=lambda block: not block.opens, default=None)
 
@@ -38,11 +39,6 @@ class FirstScreen:
             block
             for blocks in notebooks
             for block in sorted(blocks, key=lambda block: block.kind != "answer")
-            if block.on_top and block not in (*answers, figure)
+            if block.on_top and block not in (*answers, *tables, figure)
         ]
-        return cls(answers, figure, cautions[:shown], cautions[shown:], further)
-
-    @property
-    def in_words(self) -> Block:
-        """All that the answer and its cautions say, for finding the terms to explain."""
-        return answer(" ".join(block.text for block in [*self.answers, *self.cautions]))
+        return cls(answers, tables, figure, cautions[:shown], cautions[shown:], further)

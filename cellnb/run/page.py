@@ -90,7 +90,7 @@ def _report(output_dir: Path, file: str, pages: dict[str, dict[str, Section]]) -
     found = (w for w, steps in WORKFLOWS.items() if set(steps) & set(sections))
     workflow = next(found, "report").replace("-", " ").capitalize()
     simulated = any(section.source == SIMULATED for section in by_time)
-    titles = [Path(section.source).stem for section in by_time[:1] if not simulated]
+    titles = [re.sub(r".*/|(\.[a-z]+)+$", "", s.source) for s in by_time[:1] if not simulated]
     titles += filter(None, (section.parameters.get("study_title") for section in by_time))
     top = first_screen(sections)
     paragraphs = [b for section in sections.values() for b in section.blocks if b.kind == "methods"]
@@ -101,9 +101,9 @@ def _report(output_dir: Path, file: str, pages: dict[str, dict[str, Section]]) -
         sections=list(sections.values()),
         simulated=simulated,
         top=top,
-        lesser=plural(len(top.lesser), "lesser caution"),
+        lesser=plural(len(top.lesser), "lesser caution" if top.cautions else "minor caution"),
         methods=paragraphs and [*paragraphs, methods(_software(simulated))],
-        glossary=Glossary(with_metrics="measure_shapes" in sections),
+        glossary=Glossary(sections),
         left_out=[
             name
             for name in NOTEBOOKS

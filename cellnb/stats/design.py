@@ -313,7 +313,9 @@ def _design_columns(
 def _named_and_included(table: pd.DataFrame, cells: pd.DataFrame, notes: list[str]) -> NDArray:
     keep = included(table)
     if not keep.all():
-        notes.append(f"Cells marked as excluded: {counted(cells['condition'][~keep])}.")
+        reasons = columns.as_text(table[columns.optional_column(table, "excluded")][~keep]).unique()
+        why, where = some_of(list(reasons), 3), counted(cells["condition"][~keep])
+        notes.append(f"Measured cells marked as excluded ({why}): {where}.")
     for role in ("condition", "replicate"):
         unnamed = keep & (cells[role] == "").to_numpy() if role in cells else np.zeros_like(keep)
         if role == "replicate" and unnamed.any():  # a condition with none is a single sample

@@ -13,12 +13,12 @@ from cellnb.supercell.settings import Settings
 from cellnb.wording import listed
 
 MOST_CHANGES = 3  # in one sentence
+_LANGSRUD = "Langsrud, Stat Comput 15:53, 2005; doi:10.1007/s11222-005-4789-5"
 TEST_METHOD = (
     "Right-skewed metrics were log-transformed, and cells were clipped to 3 robust SDs around "
     "their well's median. Replicate means, weighted by their inverse variance, entered a rotation "
-    "test (Langsrud, Stat Comput 15:53, 2005; doi:10.1007/s11222-005-4789-5). It combines two "
-    "statistics of partly whitened metrics, the mean evidence and the largest moderated F, by the "
-    "harmonic mean of their ranks."
+    f"test ({_LANGSRUD}). It combines two statistics of partly whitened metrics, the mean "
+    "evidence and the largest moderated F, by the harmonic mean of their ranks."
 )
 TERM_METHOD = (
     "Main effects, linear trends over the ranks of ordered levels, and interactions were each "
@@ -157,9 +157,7 @@ def evidence(row: pd.Series, effects: pd.DataFrame, settings: Settings) -> str:
         if np.isfinite(row["detectable_effect_sd"])
         else "has too few replicates to be sure of finding even a very large shift"
     )
-    return (
-        f"That is the clearest change, and chance could explain it ({test}). This design {reach}."
-    )
+    return f"Chance could explain this ({test}). This design {reach}."
 
 
 def _adjusted_p(row: pd.Series) -> str:
@@ -271,7 +269,8 @@ def methods(comparisons: pd.DataFrame, settings: Settings, n_metrics: int) -> st
     if others := sorted(levels - {"replicate"}):
         text += (
             f"Groups without replicates were tested on their {listed([f'{k}s' for k in others])} "
-            "by a rotation test, which compares the samples and not the conditions. "
+            f"by a rotation test ({_LANGSRUD}), which compares the samples and not the conditions. "
+            "Their ratios are of the means, with 95% intervals from the same units. "
         )
     return text + (
         "Following Chen et al. (2016), each pair's metrics were z-scored and filtered by one-way "

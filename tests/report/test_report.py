@@ -68,7 +68,7 @@ def test_the_methods_count_what_the_tables_hold(study):
     kept = cells[cells["excluded"] == ""]
     assert f"Of {len(objects)} cells, {len(kept)} were kept" in methods
     for reason, count in objects["excluded"].value_counts().drop("").items():
-        assert f"{reason} ({count})" in methods
+        assert f"{reason.replace('on your list', 'listed for exclusion')} ({count})" in methods
     assert (
         f"'Flat film', {(kept['condition'] == 'film').sum()} cells, 3 images and 3 replicates"
         in methods
@@ -149,12 +149,12 @@ def test_cautions_come_by_weight_and_none_that_is_serious_is_folded(kinds):
 
 
 def test_a_term_is_explained_once_and_not_inside_a_name():
-    glossary = Glossary(with_metrics=True)
+    glossary = Glossary(["measure_shapes"])
     assert not glossary.new_in(report.text("The wild type, or wild-type."))
-    assert not glossary.new_in(report.text("See wild_1.tif, field_F1 and a 2-fold change."))
-    assert list(glossary.new_in(report.answer("RS supercells lose solidity."))) == [
-        *("RS", "Supercell", "Solidity")
-    ]
+    assert not glossary.new_in(report.text("See wild_1.tif, well F1 and a 2-fold change."))
+    told = report.answer("Supercells lose nuclear aspect ratio.")
+    assert list(glossary.new_in(told)) == ["Supercell", "Nuclear aspect ratio"]
+    assert list(Glossary(["assess_culture"]).new_in(report.text("'RS' or SR"))) == ["RS", "SR"]
     assert not glossary.new_in(report.answer("One supercell."))
 
 

@@ -16,6 +16,8 @@ from cellnb.io.files import file_sha256
 from cellnb.io.tables import read_table
 from cellnb.plot.images import KEPT
 from cellnb.plot.palette import Palette
+from cellnb.report.blocks import methods
+from cellnb.report.crowding import left_out
 from cellnb.report.quality import quality_blocks
 from cellnb.run.catalogue import reads_cultures
 from cellnb.run.corrections import follow_images
@@ -253,7 +255,8 @@ class FieldInput:
         self._anchor_before_outlining(cells, table)
         remarks.flags += follow_images(step, table)
         step.save(FIELDS_FILE, with_unused(table, found.listing.unused(), step.folder))
-        step.report("fields", remarks)
+        unused = methods(f"Of {len(table):,} images, these were not used: {left_out(table)}.")
+        step.report("fields", remarks, unused if table["excluded"].any() else None)
         return [field for field, why in zip(fields, table["excluded"], strict=True) if not why]
 
     def _anchor_before_outlining(self, cells: set[tuple[str, int]], fields: pd.DataFrame) -> None:
