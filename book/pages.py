@@ -10,6 +10,7 @@ import jupytext
 import nbformat
 
 from book.prose import as_myst
+from cellnb import read_table
 from cellnb.report.blocks import Block
 from cellnb.report.glossary import Glossary
 from cellnb.run.catalogue import NOTEBOOKS, notebook_file
@@ -18,6 +19,7 @@ from cellnb.run.kernel import started_kernel
 from cellnb.run.page import first_screen
 from cellnb.run.parameters.model import GROUPS
 from cellnb.run.sections import Section, current_sections
+from cellnb.supercell.wording import change
 
 PAGES = Path("_run/pages")
 EXTRA = Path("_run/extra")  # copied into the site as it is
@@ -44,6 +46,8 @@ CASE_FIGURES = {
         ("usiigaci-check", "assess_culture", "calls"),
     ],
 }
+# What a case adds to its answer, if the metrics that change most have no everyday unit.
+IN_REAL_UNITS = {"mef": ["perimeter", "area", "tiny_protrusion_count"]}
 RECORDED_TRAINING = Path("book/recorded/train_segmenter.html")  # for a build without PyTorch
 MEMBERS = {"Step": "start, load, map, palette, save, report, finish"}  # that the API page explains
 NO_DATA = (
@@ -132,6 +136,11 @@ def case_results(case: str) -> tuple[str, str]:
         sections = sections_of(Path("_run") / run)
         top, shown = first_screen(sections), more if answer else answer
         shown += [block.html() for block in top.answers]
+        if run in IN_REAL_UNITS:
+            effects = read_table(Path("_run") / run / "supercell_svm/effects.csv")
+            rows = effects.set_index("metric", drop=False).loc[IN_REAL_UNITS[run]]
+            changes = "; ".join(change(row).replace("_", " ") for _, row in rows.iterrows())
+            shown.append(Block(kind="answer", text=f"In everyday measures: {changes}.").html())
         meanings = [f"{t}: {m}" for t, m in Glossary(sections).new_in(*top.answers).items()]
         shown.append(Block(kind="text", text=" ".join(meanings)).html())
         shown += [block.html() for block in [top.figure, *top.cautions]]

@@ -7,10 +7,10 @@ function stackPanels() {
     const room = picture.closest("article, main").clientWidth - 34;
     const inches = picture.style.getPropertyValue("--inches");
     const stack = Object.assign(document.createElement("div"), { className: "cellnb-panels", role: "img", ariaLabel: image.alt });
+    // All at one zoom, since cells in several panels may share a scale bar.
+    const widest = Math.max(...rows.flat().map(box => box[2])), abreast = Math.max(Math.floor(room / widest / 80), 1);
+    const zoom = Math.max(Math.min((room / abreast - 4) / widest, 115), 75);
     for (const row of rows) {
-      // Cells that share a scale bar keep one scale.
-      const widest = Math.max(...row.map(box => box[2])), abreast = Math.max(Math.floor(room / widest / 80), 1);
-      const zoom = Math.max(Math.min((room / abreast - 4) / widest, 115), 70);
       stack.append(document.createElement("div"));
       for (const box of row) {
         const size = `width="${box[2] * zoom}" height="${box[3] * zoom}"`;
