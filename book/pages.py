@@ -35,7 +35,7 @@ CASE_FIGURES = {
     "osteosarcoma": [("osteosarcoma", "supercell_svm", "matrix")],
     "neuroblastoma": [
         ("neuroblastoma", "segment_fluorescence", "outlines"),
-        ("neuroblastoma", "shape_modes", "modes"),
+        ("neuroblastoma", "measure_shapes", "by_condition"),
     ],
     "microglia": [
         ("microglia", "supercell_svm", "effects"),
@@ -112,6 +112,8 @@ def chapter(executed: Path) -> nbformat.NotebookNode:
     notebook.metadata.pop("widgets", None)
     notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
     for cell in notebook.cells:
+        if cell.source in ("step.start()", "step.finish()"):  # not worth a fold
+            cell.metadata.tags = ["remove-input"]
         if cell.cell_type == "markdown":
             cell.source = as_myst(cell.source)
         for output in cell.get("outputs", []):

@@ -164,7 +164,8 @@ def finish_superplot(
     is_tight = (
         max(len(word) for name in bars["group"] for word in palette.name(name).split()) > room
     )
-    names = [palette.label(name, 30 if is_tight else room) for name in bars["group"]]
+    fit = (24, 1) if is_tight else (room, 3)
+    names = [wrapped(palette.name(name), *fit) for name in bars["group"]]
     slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
     ax.set_xticks(bars["place"], names, **slanted)  # type: ignore[arg-type]
     ax.set(xlabel="", ylabel=label(metric, unit, 28), xlim=(-0.6, len(bars) - 0.4))
@@ -192,7 +193,8 @@ def forest(ax: Axes, effects: pd.DataFrame, palette: Palette, no_effect: float |
     ax.set_yticks(y, [wrapped(name, 42, lines=1) for name in effects["name"]])
     behind = {"fc": "white", "ec": "none", "pad": 0.8}
     for place, heading in zip(y[starts], effects["heading"][starts], strict=True):
-        text, across = wrapped(heading, 56, lines=1), ax.get_yaxis_transform()
+        text = " against ".join(wrapped(side, 26, lines=1) for side in heading.split(" against "))
+        across = ax.get_yaxis_transform()
         written = ax.text(1, place - 0.95, text, transform=across, ha="right", va="center")
         written.set(weight="bold", size="small", bbox=behind, in_layout=False)
     ax.set_ylim(y[-1] + 0.7, -0.4)

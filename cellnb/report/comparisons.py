@@ -184,13 +184,20 @@ def _many_pairs(rows: Sequence[tuple[pd.Series, pd.DataFrame, Settings]]) -> Ite
         shown = shown[:different]
     else:
         opening = f"No difference is shown across replicates in any of {len(rows)} comparisons."
-        closing, shown = "That is inconclusive: it does not show that there is none.", []
+        (row, own, _), shown = rows[0], []
+        closest = _spelt(wording.change(wording.main_changes(own).iloc[0]))
+        closing = (
+            "That is inconclusive: it does not show that there is none. The largest is "
+            f"{quoted(row)}, with {closest}. Brackets hold the 95% interval."
+        )
     points = [_in_brief(row, own) for row, own in shown[:MOST_ANSWERS]]
     more = f"The {len(points)} largest are listed. " if len(shown) > len(points) else ""
     brackets = "Brackets hold 95% intervals. " if points else ""
     yield answer(opening, *points, f"{more}{brackets}{closing}".strip())
     caption = "Every comparison, the largest difference first."
-    yield table(_change_table(rows), caption, on_top=len(points) < len(rows))
+    yield table(
+        _change_table(rows), caption, max_rows=MOST_SENTENCES, on_top=len(points) < len(rows)
+    )
 
 
 def _in_brief(row: pd.Series, effects: pd.DataFrame) -> str:

@@ -90,7 +90,8 @@ def _report(output_dir: Path, file: str, pages: dict[str, dict[str, Section]]) -
     found = (w for w, steps in WORKFLOWS.items() if set(steps) & set(sections))
     workflow = next(found, "report").replace("-", " ").capitalize()
     simulated = any(section.source == SIMULATED for section in by_time)
-    titles = [re.sub(r".*/|(\.[a-z]+)+$", "", s.source) for s in by_time[:1] if not simulated]
+    inputs = [re.sub(r".*/|(\.[a-z]+)+$", "", section.source) for section in by_time[:1]]
+    titles = [f"{workflow}: {name}" for name in inputs if not simulated]
     titles += filter(None, (section.parameters.get("study_title") for section in by_time))
     top = first_screen(sections)
     paragraphs = [b for section in sections.values() for b in section.blocks if b.kind == "methods"]
