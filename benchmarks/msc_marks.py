@@ -48,6 +48,8 @@ def verdicts(photo: str, labels: np.ndarray) -> pd.Series:
         axis, outlined = drawn[WINDOWS[photo]] > 0, labels[WINDOWS[photo]] == owner
         if np.mean(_distance_to(outlined)[axis] <= NEAR_PX) < MOST:
             return "short"
-        return "loose" if np.mean(_distance_to(axis)[outlined] <= AROUND_PX) < MOST else "acceptable"
+        return (
+            "loose" if np.mean(_distance_to(axis)[outlined] <= AROUND_PX) < MOST else "acceptable"
+        )
 
     return pd.Series(map(verdict, lines, owners), name=photo)

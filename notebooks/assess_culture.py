@@ -126,6 +126,7 @@ if model and not table:
         )
         outlined = step.map(outline_field, fields, segmenter=photos.segmenter)
         fields, _ = step.masks.save(fields, outlined, overlays=False)
+        fields = step.input.judged(fields, photos.segmenter)
 
     measure_field = step.load(
         "classify_phenotypes", "measure_field", like=recorded.definitions

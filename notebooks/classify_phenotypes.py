@@ -83,7 +83,7 @@ step.start()
 
 # %%
 def measure_field(field, pixel_um, grid_um):
-    image = segment.clean_image(field.read_image())
+    image = segment.clean_image(field.read_image(), bright_cells=field.bright_cells)
     cells = cellnb.measure_phase(
         image,
         field.read_mask(),

@@ -74,7 +74,7 @@ step.start()
 # %%
 def place_cells(field, pixel_um, grid_um):
     image, scale = (
-        segment.clean_image(field.read_image()),
+        segment.clean_image(field.read_image(), bright_cells=field.bright_cells),
         {"sampling": grid_um / pixel_um, "nominal_pixel_um": pixel_um},
     )
     return cellnb.measure_phase(

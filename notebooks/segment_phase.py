@@ -20,10 +20,12 @@
 # >
 # > - Phase contrast shows living cells without a stain, but a cell is hardly darker than its dish,
 # >   so no threshold finds it.
-# > - Mota et al. (2021), "the paper" below, fill the edges of each clump and cut it between its dark centres. A small
-# >   network, the default here, needs no tuning and is better at touching cells.
-# > - The network has never seen a mesenchymal stem cell. Both methods therefore run on a few of your
-# >   fields, and the report says if they disagree.
+# > - Mota et al. (2021), "the paper" below, fill the edges of each clump and cut it between its dark
+# >   centres. A small network, the default here, needs no tuning and is better at touching cells.
+# > - Whether your cells are dark or bright is found out for you. Black frames and scale bars are no
+# >   part of the field.
+# > - The network has never seen a real mesenchymal stem cell, so each field gets a measure of how
+# >   far its outlines can be trusted.
 # > - Look at the overlays. Every mask can be corrected, and your corrections are kept.
 
 # %% tags=["hide-input"] jupyter={"source_hidden": true}
@@ -68,9 +70,13 @@ step.start()
 # has the artefacts of real phase contrast: a bright *halo* around each cell, *shade-off* that brings
 # the inside of a flat cell back to the grey of the dish, debris, and cells that touch.
 #
-# All sizes in both methods are in µm. Photos without a pixel size are scaled by one
-# `cell_diameter_px` for the whole study, so that small cells in one culture are not enlarged to look
-# like the large cells of another.
+# Two things are settled before any cell is outlined, by a small network that looks at each photo.
+# One is *polarity*. Phase contrast usually shows dark cells in bright halos, but a negative phase
+# ring or a bright-field photo may show the opposite. Such photos are negated, for the outlines and
+# for everything after them. The other is *scale*. All sizes in both methods are in µm, so the run
+# stops if the pixel size would make the cells impossibly small or large. Photos without a pixel size
+# are scaled by one `cell_diameter_px` for the whole study, so that small cells in one culture are not
+# enlarged to look like the large cells of another.
 
 # %%
 fields = step.input.fields()
@@ -81,23 +87,12 @@ if method == "masks" and not any(field.mask for field in fields):
 if method == "masks":
     fields = [field for field in fields if field.mask]
 
-network, diameter_px = segment.load_model(segmenter_path), cell_diameter_px
-if diameter_px is None and fields[0].pixel_size_um is None:
-    diameter_px = segment.estimate_diameter_px(
-        (field.read_image() for field in study.sample_of(fields)), network
-    )
-segmenter = segment.Segmenter.of(method, network, diameter_px)
-step.masks.save_segmenter(segmenter)
-
-# %% tags=["hide-input"] jupyter={"source_hidden": true}
-step.uses(*filter(None, [segmenter_path]))
-step.report(
-    "scale",
-    f"With no pixel size, a typical cell was estimated to be {diameter_px:g} px across, for the "
-    "whole study. If the outlines look wrong, set cell_diameter_px or pixel_size_um."
-    if diameter_px != cell_diameter_px
-    else None,
+segmenter = segment.Segmenter.of(
+    method, segment.load_model(segmenter_path), cell_diameter_px
 )
+fields = step.input.oriented(fields, segmenter)
+segmenter = step.input.scaled(fields, segmenter)
+step.masks.save_segmenter(segmenter)
 
 # %% [markdown]
 # ## The paper's method: edges, markers and a watershed
@@ -158,7 +153,7 @@ report.figure(
 def outline_field(field, segmenter):
     if segmenter.method == "masks":
         return field.read_mask()
-    image = segment.clean_image(field.read_image())
+    image = segment.clean_image(field.read_image(), bright_cells=field.bright_cells)
     pixel_um = segmenter.scale_um(field.pixel_size_um)
     if segmenter.method == "network":
         return segment.segment_network(image, pixel_um, segmenter.model)
@@ -189,8 +184,17 @@ masked, cells = step.masks.save(
 cells = step.input.exclude(cells)
 
 # %% [markdown]
-# The two methods work in different ways, so their agreement is a check that needs no truth. Both run
-# on a few fields, and on every field that has a true mask.
+# Outlines can be checked without any truth. The network looks at each field again, mirrored, once
+# smaller and once larger. Where it sees cells plainly it finds the same ones, and where it guesses it
+# guesses otherwise. That gives each field an *outline trust*: the F1, explained below, that its
+# outlines are expected to reach. Counts, confluence and shares that rest on one under 0.75 are marked
+# as not reliable, and a field under 0.2 gives no share at all.
+
+# %%
+masked = step.input.judged(masked, segmenter)
+
+# %% [markdown]
+# For comparison, both methods run on a few fields, and on every field that has a true mask.
 
 # %%
 with_truth = [field for field in fields if field.mask]
@@ -217,12 +221,6 @@ opinion = (
 )
 if np.isnan(agreed["f1"]):
     opinion = "Neither method finds a whole cell in the fields that both segmented."
-elif agreed["f1"] < 0.5:
-    opinion = report.flag(
-        f"The two methods disagree widely. {opinion} Look at the overlays and check the pixel size. "
-        "If the network is at fault, correct a few masks and run train_segmenter.",
-        serious=True,
-    )
 
 
 def views(field):
@@ -247,6 +245,9 @@ step.report(
             "network": f"by cellnb's {'fine-tuned ' if segmenter.network else ''}U-Net, which "
             "predicts each pixel's direction to its cell's centre.",
         }[method],
+        f"The contrast of {report.plural(negated, 'image')} with bright cells was inverted first."
+        if (negated := sum(field.bright_cells for field in fields))
+        else None,
         f"Of {len(cells):,} cells, {(cells['excluded'] == '').sum():,} were kept; the reasons for "
         f"exclusion were: {report.left_out(cells)}.",
         f"The outlines of {report.plural(corrected, 'image')} were corrected by hand."
@@ -461,7 +462,7 @@ if with_truth:
 # %% [markdown]
 # ## Are the fields fit to use?
 #
-# Blank, saturated and blurred fields are flagged. They are not dropped for you: name any
+# Blank, saturated, blurred and untrusted fields are flagged. They are not dropped for you: name any
 # that should go in `exclude`.
 
 # %%
@@ -485,12 +486,12 @@ review_outlines(step, masked, cells)
 # %% [markdown] tags=["lesson"]
 # ## Where it fails
 #
-# Both methods trust the scale. Here a simulated field is segmented with its true pixel size, and
-# with one that is four times too large, as when a file keeps the calibration of another objective.
+# Both methods rely on the scale, and a pixel size that is three times too large could be that of
+# unusually large cells. Here a simulated field is segmented with its true pixel size, and with that.
 
 # %% tags=["lesson"]
 small = simulate.simulate_field(0, cell_count=12, shape=(260, 320))
-outcomes = {size: cellnb.segment_phase(small.pixels, pixel_size_um=size) for size in (1, 4)}
+outcomes = {size: cellnb.segment_phase(small.pixels, pixel_size_um=size) for size in (1, 3)}
 right, wrong = (
     segment.match_labels(small.labels, labels).scores()["f1"]
     for labels in outcomes.values()

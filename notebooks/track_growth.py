@@ -33,7 +33,7 @@ from scipy.optimize import least_squares
 from scipy.special import softmax
 from scipy.stats import multivariate_t
 
-from cellnb import plot, report, segment, stats, study
+from cellnb import plot, report, segment, stats
 from cellnb.run import Step
 
 step = Step("track_growth", globals())
@@ -67,15 +67,19 @@ step.start()
 # The example is two simulated flasks, photographed three times on each of four days. The cells of
 # one double in 28 hours, and those of the other in 48. After `assess_culture`, the confluence comes
 # from its cells. Otherwise it comes from your masks, or from the `outline_field` of
-# [segment_phase](segment_phase.ipynb).
+# [segment_phase](segment_phase.ipynb). A black frame or a scale bar is no part of the floor.
 
 
 # %%
 def measure_confluence(field):
-    covered = field.read_mask() > 0
+    covered = field.read_mask()[field.read_view()] > 0
     area = covered.size * (field.pixel_size_um or 1) ** 2
     about = {"image": field.name, **field.factors, "field_group": field.group}
-    return about | {"field_area": area, "confluence": covered.mean()}
+    return about | {
+        "field_area": area,
+        "confluence": covered.mean(),
+        "outline_trust": field.outline_trust,
+    }
 
 
 # %%
@@ -84,14 +88,14 @@ fields = []
 if photos is None:
     fields, have_masks = step.input.photos()
     if not have_masks:
-        network, diameter_px = segment.load_model(segmenter_path), cell_diameter_px
-        if diameter_px is None and fields[0].pixel_size_um is None:
-            some = (field.read_image() for field in study.sample_of(fields))
-            diameter_px = segment.estimate_diameter_px(some, network)
-        segmenter = segment.Segmenter.of("network", network, diameter_px)
+        network = segment.load_model(segmenter_path)
+        segmenter = segment.Segmenter.of("network", network, cell_diameter_px)
+        fields = step.input.oriented(fields, segmenter)
+        segmenter = step.input.scaled(fields, segmenter)
         outline_field = step.load("segment_phase", "outline_field")
         outlined = step.map(outline_field, fields, segmenter=segmenter)
         fields, cells = step.masks.save(fields, outlined)
+        fields = step.input.judged(fields, segmenter)
         step.input.report_quality(fields, cells)
     photos = pd.DataFrame(step.map(measure_confluence, fields))
 
@@ -185,6 +189,7 @@ def follow(flask):
     areas = flask["field_area"][latest]
     now = stats.per_area(flask["confluence"][latest] * areas, areas, spots[latest], most=1)
     row = {"photos": len(flask), "times": len(set(days))} | now.named("confluence")
+    row["counts_reliable"] = segment.are_trusted(flask)
     curves = np.full((1, 4), np.nan)
     if row["times"] > 1 and flask["confluence"].max() > 0:
         curves = fit_curves(days, flask["confluence"].to_numpy(), spots)

@@ -68,12 +68,14 @@ step.report("pytorch", None if trainable else f"Nothing was trained in this run.
 # %% [markdown]
 # ## What the network gets wrong
 #
-# The example is simulated: five fields from a microscope with a *negative* phase ring, which shows
-# bright cells in dark halos. The shipped network learnt from the opposite. Each field comes with a
-# mask, as yours would after you had corrected it.
+# The example is simulated: five fields in *dark field*, where only edges and granules shine. The
+# shipped network has seen nothing like it. Each field comes with a mask, as yours would after you had
+# corrected it.
 
 # %%
-fields = step.input.training_fields()
+fields = step.input.oriented(
+    step.input.training_fields(), segment.Segmenter(method="masks")
+)
 before, diameter_px = segment.load_model(segmenter_path), cell_diameter_px
 if diameter_px is None and fields[0].pixel_size_um is None:
     areas = np.concatenate(
@@ -86,7 +88,7 @@ if diameter_px is None and fields[0].pixel_size_um is None:
 scale_um = segment.Segmenter(cell_diameter_px=diameter_px).scale_um
 examples = [
     train.make_example(
-        segment.clean_image(field.read_image()),
+        segment.clean_image(field.read_image(), bright_cells=field.bright_cells),
         field.read_mask(),
         scale_um(field.pixel_size_um),
     )

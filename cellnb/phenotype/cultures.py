@@ -15,6 +15,7 @@ from cellnb.phenotype.cells import images_of
 from cellnb.phenotype.model import OUTLINES_ONLY, PhenotypeModel
 from cellnb.phenotype.shares import Shares, corrected_shares
 from cellnb.phenotype.trends import Series
+from cellnb.segment.trust import USABLE, are_trusted
 from cellnb.stats.flasks import Levels, first_varied
 from cellnb.stats.intervals import per_area, wilson
 
@@ -113,15 +114,16 @@ def assess(
 ) -> Assessment:
     """Summarise cells that `call_cells` has called. Every factor of the images separates samples.
 
-    Cells at the frame count towards the area fraction only. A sample without whole cells gets no
-    share.
+    Cells at the frame count towards the area fraction only. A sample gets no share without whole
+    cells in photos whose outlines are usable.
 
     Parameters
     ----------
     cells
         A row per cell: `image`, `excluded`, `frame_weight`, `area` and the model's features.
     images
-        A row per image, those without cells too: `image`, `field_area` and its factors.
+        A row per image, those without cells too: `image`, `field_area`, its factors and, if
+        it is known, `outline_trust`.
     model
         The model that makes the calls; its error rates correct the shares.
     seed
@@ -131,7 +133,7 @@ def assess(
     levels = Levels.of(photos)
     photos = levels.in_order(photos)
     samples = pd.DataFrame(
-        about | _counts(inside, own) | _familiarity(inside, model)
+        about | _counts(inside, own) | _reliability(inside, own, model)
         for about, own, inside in _groups(cells, photos, levels.sample)
     )
     shares, found = _shares_by(levels.sample, cells, photos, model, seed)
@@ -164,6 +166,7 @@ def _photos(cells: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
     photos = images.drop(columns="fingerprint", errors="ignore").assign(
         confluence=covered.clip(0, 1)
     )
+    photos = photos if "outline_trust" in photos else photos.assign(outline_trust=np.nan)
     photos = photos if "condition" in photos else photos.assign(condition="")
     return photos.reset_index(drop=True)
 
@@ -206,14 +209,23 @@ def _familiarity(cells: pd.DataFrame, model: PhenotypeModel) -> dict[str, float]
     return {"unlike_training": unlike, "drift": drift, "reliable": bool(is_usual)}
 
 
+def _reliability(
+    cells: pd.DataFrame, photos: pd.DataFrame, model: PhenotypeModel
+) -> dict[str, float]:
+    """A share needs both familiar cells and trusted outlines, and a count only the outlines."""
+    found, trusted = _familiarity(cells, model), are_trusted(photos)
+    return found | {"reliable": found["reliable"] and trusted, "counts_reliable": trusted}
+
+
 def _shares_by(
     keys: list[str], cells: pd.DataFrame, photos: pd.DataFrame, model: PhenotypeModel, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a row per group with whole cells and class, and one per group with its `Shares`."""
     tables, found = [], []
-    for about, _, inside in _groups(cells, photos, keys):
+    unusable = photos["image"][photos["outline_trust"] < USABLE]
+    for about, own, inside in _groups(cells[~cells["image"].isin(unusable)], photos, keys):
         if len(whole := inside[inside["excluded"] == ""]):
-            about["reliable"] = _familiarity(whole, model)["reliable"]
+            about["reliable"] = _reliability(whole, own, model)["reliable"]
             shares = _corrected(whole, model, seed)
             called = whole["call"].value_counts().reindex(model.classes, fill_value=0).to_numpy()
             counted = {"phenotype": model.classes, "called": called}

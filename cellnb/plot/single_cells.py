@@ -83,8 +83,9 @@ _SIDE_IN_DIAMETERS = 3.4  # times the root of a large cell's area: room for a lo
 
 @lru_cache(maxsize=2)
 def pixels_and_mask(field: Field) -> tuple[np.ndarray, np.ndarray]:
-    """Read a field, and keep the last few."""
-    return field.read_image(), field.read_mask()
+    """Read a field, with its cells dark, and keep the last few."""
+    pixels = field.read_image()
+    return -pixels.astype(np.float32) if field.bright_cells else pixels, field.read_mask()
 
 
 class CloseUps:

@@ -225,3 +225,11 @@ def intervals(estimates: pd.DataFrame, name: str, spec: str = ".2f") -> list[str
     """Write the columns `name`, `name_low` and `name_high` as one."""
     rows = estimates[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
     return [interval(value, low, high, spec) for value, low, high in rows]
+
+
+def marked(figures: list[str], reliable: pd.Series) -> list[str]:
+    """Say after each figure that is not `reliable` that it is not."""
+    return [
+        each if sound else f"{each} (not reliable)"
+        for each, sound in zip(figures, reliable, strict=True)
+    ]

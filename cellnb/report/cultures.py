@@ -10,7 +10,8 @@ from cellnb.phenotype.cultures import CROWDED, Assessment
 from cellnb.phenotype.model import OUTLINES_ONLY, PhenotypeModel
 from cellnb.plot.cultures import share_plot, trend_plot
 from cellnb.plot.palette import Palette
-from cellnb.report.blocks import Block, answer, figure, flag, intervals, table, text
+from cellnb.report.blocks import Block, answer, figure, flag, intervals, marked, table, text
+from cellnb.report.quality import UNTRUSTED_REMEDY
 from cellnb.wording import MOST_CLAUSES, first_few, some_of
 
 
@@ -44,6 +45,15 @@ def shares(
     if empty := list(names[samples["cells"] == 0]):
         say = answer if readable.empty else flag
         yield say(f"No whole cell was found, so there is no share, in: {some_of(empty)}.")
+    if untrusted := list(names[~samples["counts_reliable"]]):
+        yield flag(
+            f"The outlines cannot be trusted in: {some_of(untrusted)}. Counts, confluence and "
+            f"shares are not reliable there. {UNTRUSTED_REMEDY}",
+            serious=True,
+        )
+    if unusable := list(names[(samples["cells"] > 0) & ~names.isin(readable["sample"])]):
+        say = answer if readable.empty else flag
+        yield say(f"The outlines are too doubtful to give a share in: {some_of(unusable)}.")
     doubtful = ~samples["reliable"] & (samples["cells"] > 0)
     named, which = readable, "share"
     if len(samples) > MOST_CLAUSES and len(latest := assessment.levels.latest(samples)) < len(
@@ -51,8 +61,8 @@ def shares(
     ):
         named, which = readable[readable["sample"].isin(assessment.names(latest))], "latest share"
     for name, own in named.groupby("class", sort=False):
-        marked = _marked(list(own["corrected share"]), ~own["sample"].isin(names[doubtful]))
-        parts = list(zip(marked, own["sample"], strict=True))
+        figures = marked(list(own["corrected share"]), ~own["sample"].isin(names[doubtful]))
+        parts = list(zip(figures, own["sample"], strict=True))
         ends = assessment.shares.loc[own.index, "share"]
         low, high = f"{ends.min():.0%}", f"{ends.max():.0%}"
         reach = f"is {low}" if low == high else f"ranges from {low} to {high}"
@@ -81,7 +91,7 @@ def shares(
             "label such cells and train again",
         ),
     ):
-        if own := list(names[doubtful & rows]):
+        if own := list(names[doubtful & rows & samples["counts_reliable"]]):
             yield flag(f"The share is not reliable in: {some_of(own)}. {cause}.", serious=True)
     if single := list(names[(samples["images"] == 1) & (samples["cells"] > 0)]):
         yield text(
@@ -140,7 +150,7 @@ def trends(assessment: Assessment, differences: pd.DataFrame, palette: Palette) 
     yield figure(trend_plot(assessment, palette), caption, assessment.pooled, on_top=True)
     points = slopes[["slope", "slope_low", "slope_high"]] * 100
     rows = pd.DataFrame({"culture": assessment.names(slopes), "class": slopes["phenotype"]})
-    rows["slope"] = _marked(intervals(points, "slope", "+.1f"), slopes["reliable"])
+    rows["slope"] = marked(intervals(points, "slope", "+.1f"), slopes["reliable"])
     yield table(
         rows.rename(columns={"slope": f"points per {time}"}),
         "The slope of a straight line through each culture's shares, with its 95% interval.",
@@ -164,7 +174,7 @@ def _slope_differences(differences: pd.DataFrame, name: str, time: str) -> Itera
     gaps = pd.DataFrame(np.where(is_b[:, None], ends, -ends[:, [0, 2, 1]]))
     gaps = gaps.set_axis(["gap", "gap_low", "gap_high"], axis=1)
     rows = pd.DataFrame({"falls faster": np.where(is_b, b, a), "than": np.where(is_b, a, b)})
-    rows[f"by points per {time}"] = _marked(intervals(gaps, "gap", ".1f"), found["reliable"])
+    rows[f"by points per {time}"] = marked(intervals(gaps, "gap", ".1f"), found["reliable"])
     yield table(
         rows.assign(**{"adjusted p": found["p_adjusted"].to_numpy()}),
         f"Differences between the slopes of {name}, with 95% intervals.",
@@ -178,27 +188,21 @@ def _slope_differences(differences: pd.DataFrame, name: str, time: str) -> Itera
         )
 
 
-def _marked(figures: list[str], reliable: pd.Series) -> list[str]:
-    return [
-        each if sound else f"{each} (not reliable)"
-        for each, sound in zip(figures, reliable, strict=True)
-    ]
-
-
 def _reported(rows: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     return rows[rows["phenotype"].isin(reported_classes(classes))]
 
 
 def _counts_table(assessment: Assessment, unit: str) -> pd.DataFrame:
     samples, per = assessment.samples, "mm²" if unit == "um" else "megapixel"
+    trusted = samples["counts_reliable"]
     unlike = samples["unlike_training"].map("{:.0%}".format).replace("nan%", "–")
     return pd.DataFrame(
         {
             "sample": assessment.names(samples),
             "images": samples["images"],
             "whole cells": samples["cells"],
-            f"cells per {per}": intervals(samples, "density", ",.0f"),
-            "confluence": intervals(samples, "area_fraction", ".0%"),
+            f"cells per {per}": marked(intervals(samples, "density", ",.0f"), trusted),
+            "confluence": marked(intervals(samples, "area_fraction", ".0%"), trusted),
             "unlike the training cells": unlike,
             "drift (limit 1)": samples["drift"].round(1),
         }

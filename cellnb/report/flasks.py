@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from cellnb.report.blocks import Block, answer, flag, interval, intervals, table
+from cellnb.report.blocks import Block, answer, flag, interval, intervals, marked, table
+from cellnb.report.quality import UNTRUSTED_REMEDY
 from cellnb.stats.flasks import Levels
 from cellnb.wording import some_of
 
@@ -30,9 +31,10 @@ def flasks(
         The rows of cultures.csv, if the cells were classified.
     """
     is_current = levels.is_current(growth)
+    trusted = growth.get("counts_reliable", pd.Series(True, growth.index))
     due = [_due(row) for row in growth.to_dict("records")]
     shown = pd.DataFrame({"flask": levels.names(growth[levels.flask])})
-    shown["confluence"] = intervals(growth, "confluence", ".0%")
+    shown["confluence"] = marked(intervals(growth, "confluence", ".0%"), trusted)
     shown["doubling time (h)"] = intervals(growth, "doubling_time_h", ",.0f")
     shown[f"due at {target:.0%}"] = np.where(is_current, due, "passaged")
     order = pd.DataFrame({"old": ~is_current, "decision": 2, "share": 0.0})
@@ -69,6 +71,12 @@ def flasks(
         yield answer(
             f"The fullest flask is '{names[0]}', at {rows[0]['confluence']:.0%} confluence. The "
             "photos do not tell when it is due."
+        )
+    if untrusted := levels.names(growth[~trusted][levels.flask]):
+        yield flag(
+            f"Confluence and growth are not reliable in: {some_of(untrusted)}, whose outlines "
+            f"cannot be trusted. {UNTRUSTED_REMEDY}",
+            serious=True,
         )
     stalled = growth[is_current & (growth["times"] > 2) & np.isinf(growth["doubling_time_h_high"])]
     if names := levels.names(stalled[stalled["confluence"] < target][levels.flask]):

@@ -8,6 +8,7 @@ from cellnb.measure.quality import differs_by_group, shares_differ
 from cellnb.plot.images import KEPT, contact_sheet
 from cellnb.plot.palette import Palette
 from cellnb.report.blocks import Block, figure, flag, heading, table
+from cellnb.segment.trust import TRUSTED, are_trusted
 from cellnb.study.fields import Field
 from cellnb.wording import plural, some_of
 
@@ -17,8 +18,12 @@ _MEANING = {
     "saturated": "are saturated, which widens outlines and flattens texture",
     "blurred": "look out of focus, which rounds off fine processes",
     "confluent": "look confluent, so neighbours shape the cells in them",
+    "untrusted": f"have outlines that cannot be trusted (an outline trust under {TRUSTED})",
     "no cells": "have no cells",
 }
+UNTRUSTED_REMEDY = (
+    "Check the focus and the overlays, or correct a few fields and teach the network."
+)
 _COULD_FAKE = "That alone could make the conditions look different."
 
 
@@ -52,12 +57,15 @@ def quality_blocks(
         if flagged := quality["image"][quality["flags"].str.contains(name)].tolist():
             yield flag(
                 f"{len(flagged):,} of {len(quality):,} fields {meaning}: {some_of(flagged, 4)}.",
+                serious=name == "untrusted" and not are_trusted(quality),
                 minor=len(flagged) < 0.1 * len(quality),
             )
     yield from _differences(quality[~quality["flags"].str.contains("blank")])
     ordered = quality.sort_values("flags", key=lambda flags: flags == "", kind="stable")
     yield table(
-        ordered[["image", "condition", "found", "kept", "dropped", "flags"]],
+        ordered.filter(
+            ["image", "condition", "found", "kept", "dropped", "outline_trust", "flags"]
+        ),
         "Cells per image, flagged images first. quality.csv has every image and each reason.",
         max_rows=SHOWN_FIELDS,
     )

@@ -14,6 +14,7 @@ from cellnb.geometry.tracing import labels_from
 from cellnb.io.files import file_sha256
 from cellnb.io.masks import write_mask, write_roi_zip
 from cellnb.plot.overlay import called_overlay, numbered_overlay
+from cellnb.run.catalogue import reads_cultures
 from cellnb.run.corrections import mask_files
 from cellnb.run.ledger import Ledger
 from cellnb.study.anchors import Masked
@@ -22,6 +23,7 @@ from cellnb.study.field_table import (
     fields_table,
     read_fields_table,
     table_fields,
+    with_findings,
 )
 from cellnb.study.fields import Field, Source
 from cellnb.study.objects import ObjectList, as_outlined, left_out_table
@@ -98,7 +100,11 @@ class Masks:
                 f"Fields mostly covered by cells that had to be left out: {names}."
             )
         step.report("masks", _with_corrections(remarks, saved))
-        return saved, objects.table()
+        if not reads_cultures(step.notebook):
+            return saved, objects.table()
+        from cellnb.study.photos import cells_in_view, within_view
+
+        return saved, within_view(objects.table(), step.map(cells_in_view, saved))
 
     def _save_one(
         self, field: Field, labels: np.ndarray, remarks: Remarks
@@ -200,7 +206,8 @@ class Masks:
         if photos.folder and photos.folder.parent.samefile(step.output_dir):
             return
         if photos.folder:
-            step.save(FIELDS_FILE, fields_table(photos.fields, step.folder).assign(excluded=""))
+            table = with_findings(fields_table(photos.fields, step.folder), photos.fields)
+            step.save(FIELDS_FILE, table.assign(excluded=""))
         for field in photos.fields:
             self._save_one(field, field.read_mask(), Remarks())
         self.save_segmenter(photos.segmenter)

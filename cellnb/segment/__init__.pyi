@@ -11,6 +11,7 @@ from .scoring import pool as pool
 from .segmenter import Segmenter as Segmenter
 from .snake import Snake as Snake
 from .splitting import split_patches as split_patches
+from .trust import are_trusted as are_trusted
 from .watershed import find_markers as find_markers
 from .watershed import find_regions as find_regions
 from .watershed import preprocess as preprocess

@@ -13,19 +13,25 @@ from cellnb.errors import InputError
 from cellnb.segment.flows import Thresholds
 
 SHIPPED = Path(__file__).with_name("phase_network.onnx")
-FORMAT = "1"
+EARLIER = SHIPPED.with_name("phase_network_1.onnx")  # stored results name it by its hash
+EARLIER_SHA256 = "7578d3239912df4f14d4b21b19a8728d7b1971f560763a6d38dccbd9d0f7f62f"
+FORMATS = ("1", "2")  # 1 learnt from photos as they were, and 2 from photos with dark cells
 MAX_BYTES = 50_000_000
 MAP_COUNT = 5
 
 
 @dataclass(frozen=True)
 class Model:
-    """A checked network. `content` is its ONNX file."""
+    """A checked network. `content` is its ONNX file.
+
+    With `takes_dark_cells`, photos of bright cells are negated for it.
+    """
 
     content: bytes = field(repr=False)
     sha256: str
     thresholds: Thresholds
     session: Any = field(repr=False)
+    takes_dark_cells: bool
 
     def predict(self, image: np.ndarray) -> np.ndarray:
         """Return the maps, at half size, of a standardised image whose sides divide by 32."""
@@ -34,10 +40,11 @@ class Model:
 
 def metadata(thresholds: Thresholds) -> dict[str, str]:
     """Return what a model file records beside its weights."""
-    return {"cellnb_segmenter": FORMAT, "thresholds": thresholds.model_dump_json()}
+    return {"cellnb_segmenter": FORMATS[-1], "thresholds": thresholds.model_dump_json()}
 
 
-def _open_session(content: bytes) -> Any:
+def open_session(content: bytes) -> Any:
+    """Make an ONNX file ready to run on one thread."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # images run in parallel, and results stay the same
     options.log_severity_level = 4
@@ -51,17 +58,22 @@ def _checked(content: bytes) -> Model:
     if b"location" in content:
         raise ValueError("it refers to weights in other files")
     try:
-        session = _open_session(content)
+        session = open_session(content)
     except Exception as error:  # onnxruntime's errors have no base class of their own
         raise ValueError("it is not a whole ONNX file of standard operators") from error
     recorded = session.get_modelmeta().custom_metadata_map
     if "cellnb_segmenter" not in recorded:
         raise ValueError("it is an ONNX file, but cellnb did not write it")
-    if recorded["cellnb_segmenter"] != FORMAT:
-        raise ValueError(f"its format is not version {FORMAT}, which this cellnb reads")
+    if (version := recorded["cellnb_segmenter"]) not in FORMATS:
+        raise ValueError(
+            f"its format is not version {' or '.join(FORMATS)}, which this cellnb reads"
+        )
+    sha256 = hashlib.sha256(content).hexdigest()
     try:
         thresholds = Thresholds.model_validate_json(recorded["thresholds"])
-        model = Model(content, hashlib.sha256(content).hexdigest(), thresholds, session)
+        model = Model(
+            content, sha256, thresholds, session, version != "1" or sha256 == EARLIER_SHA256
+        )
         maps = model.predict(np.eye(64, dtype=np.float32))
     except Exception as error:
         raise ValueError("it is damaged") from error

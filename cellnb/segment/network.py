@@ -8,15 +8,14 @@ import numpy as np
 from cellnb.errors import InputError
 from cellnb.geometry.normalise import WORKING_PIXEL_UM, resize, standardise
 from cellnb.limits import MAX_WORKING_PIXELS, MAX_WORKING_SIDE
-from cellnb.segment.flows import cells_from_maps, coarse_cells
+from cellnb.segment.flows import cells_from_maps
 from cellnb.segment.model import MAP_COUNT, Model
+from cellnb.segment.probe import probe
 
 STRIDE = 32
 LEAST_SIDE = 8  # at the working pixel size; a smaller image holds no cell
 TILE = 1536
 MARGIN = 288  # the network sees no further than this, so tiles agree with the whole image
-PROBE_ZOOMS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
-PROBE_SIDE = 1280
 NOISE_KURTOSIS, NOISE_SKEWNESS, NOISE_PEAK_SDS, NOISE_LEAST_SIDE = 4.5, 0.4, 7.0, 160
 
 
@@ -41,10 +40,10 @@ def predict_maps(image: np.ndarray, model: Model, *, tile: int = TILE) -> np.nda
 
 
 def is_bare_noise(image: np.ndarray) -> bool:
-    """Tell whether a working image's detail is Gaussian, as no field of cells is.
+    """Tell whether a working image's detail is Gaussian, and the probe sees no cells in it.
 
-    Standardised, the grain of a blank JPEG can pass for the texture of a confluent sheet. But such
-    a sheet has outstanding edges and granules or, if it is very even, thin halos that skew it.
+    Standardised, the grain of a blank JPEG can pass for the texture of a confluent sheet. Most
+    sheets have outstanding edges and granules, but dense streams at low magnification have not.
     """
     if min(image.shape) < NOISE_LEAST_SIDE:
         return False
@@ -55,6 +54,7 @@ def is_bare_noise(image: np.ndarray) -> bool:
         (power * power).mean() < NOISE_KURTOSIS
         and abs((power * z).mean()) < NOISE_SKEWNESS
         and power.max() < NOISE_PEAK_SDS**2
+        and probe(image).diameter_px is None
     )
 
 
@@ -76,24 +76,12 @@ def segment_network(pixels: np.ndarray, pixel_size_um: float, model: Model) -> n
     return cells_from_maps(predict_maps(image, model), pixels.shape, model.thresholds)
 
 
-def probe_diameter_px(pixels: np.ndarray, model: Model) -> float | None:
-    """Return the median cell's diameter at the magnification where the flows are clearest."""
-    best, diameter = 0.0, None
-    for zoom in PROBE_ZOOMS:
-        if min(pixels.shape) * zoom < 2 * STRIDE or (zoom > 1 and pixels.size > PROBE_SIDE**2 / 2):
-            continue
-        reach = round(PROBE_SIDE / zoom / 2)
-        centre = pixels[tuple(np.s_[max(n // 2 - reach, 0) : n // 2 + reach] for n in pixels.shape)]
-        image = working_image(centre, zoom * WORKING_PIXEL_UM)
-        if is_bare_noise(image):
-            continue
-        cells, strength = coarse_cells(predict_maps(image, model), model.thresholds)
-        # The fourth power lets few clear cells outweigh many doubtful ones.
-        clarity = float(np.mean((cells > 0) * np.minimum(strength, 1) ** 4))
-        if clarity > best:
-            areas = np.bincount(cells[cells > 0])
-            best, diameter = clarity, median_diameter(4 * areas[areas > 0]) / zoom
-    return diameter
+def sample_window(
+    shape: tuple[int, ...], pixel_size_um: float, side: int = 1024
+) -> tuple[slice, ...]:
+    """Return the middle of an image, which spans up to `side` pixels of the working size."""
+    reach = round(side * WORKING_PIXEL_UM / pixel_size_um / 2)
+    return tuple(slice(max(n // 2 - reach, 0), n // 2 + reach) for n in shape)
 
 
 def median_diameter(areas: np.ndarray) -> float:

@@ -7,25 +7,30 @@ import numpy as np
 
 from cellnb.errors import InputError, suggest
 from cellnb.geometry.normalise import TYPICAL_DIAMETER_UM, WORKING_PIXEL_UM
+from cellnb.io.channels import luminance
 from cellnb.limits import require_in_range
 from cellnb.segment.annotations import remove_annotations
 from cellnb.segment.model import Model, load_model
-from cellnb.segment.network import check_size, probe_diameter_px, segment_network
+from cellnb.segment.network import check_size, median_diameter, sample_window, segment_network
+from cellnb.segment.polarity import probe_with
+from cellnb.segment.surround import find_surround, without_surround
 
 METHODS = ("network", "watershed")
 
 
-def clean_image(pixels: np.ndarray) -> np.ndarray:
-    """Check a grey image, and return it as float32 without burnt-in scale bars and text.
+def clean_image(pixels: np.ndarray, *, bright_cells: bool = False) -> np.ndarray:
+    """Return a photo as float32 grey with dark cells, without its frame, scale bar and text.
 
     Parameters
     ----------
     pixels
         (rows, columns), or (rows, columns, 3 or 4) for colour, at any bit depth.
+    bright_cells
+        Whether the cells are brighter than their rims. Such a photo is negated.
     """
     image = np.asarray(pixels)
     if image.ndim == 3 and image.shape[2] in (3, 4):
-        image = image[..., :3].mean(axis=2)
+        image = luminance(image[..., :3])
     if image.ndim != 2 or not image.size or image.dtype.kind not in "buif":
         raise InputError(
             f"A phase-contrast image must be one grey or colour plane of numbers, but this has the "
@@ -34,8 +39,11 @@ def clean_image(pixels: np.ndarray) -> np.ndarray:
     check_size(image.shape, WORKING_PIXEL_UM)
     if image.dtype.kind == "f" and not (finite := np.isfinite(image)).all():
         image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
+    if (surround := find_surround(image)) is not None:
+        image = without_surround(image, surround)
     low, high = float(image.min()), float(image.max())
-    return remove_annotations(np.subtract(image, low, dtype=float) / ((high - low) or 1))
+    image = remove_annotations(np.subtract(image, low, dtype=float) / ((high - low) or 1))
+    return 1 - image if bright_cells else image
 
 
 def estimate_diameter_px(images: Iterable[np.ndarray], model: Model | None = None) -> float:
@@ -50,9 +58,29 @@ def estimate_diameter_px(images: Iterable[np.ndarray], model: Model | None = Non
     model
         The network that looks for the cells. None: the shipped one.
     """
-    found = [probe_diameter_px(clean_image(pixels), model or load_model()) for pixels in images]
+    network = model or load_model()
+    found = [_diameter_px(*_oriented(pixels, network), network) for pixels in images]
     diameters = [diameter for diameter in found if diameter is not None]
     return round(float(np.median(diameters or [TYPICAL_DIAMETER_UM / WORKING_PIXEL_UM])), 1)
+
+
+def _oriented(pixels: np.ndarray, model: Model) -> tuple[np.ndarray, float | None]:
+    """Return a photo cleaned and as the network takes it, and its cells' rough diameter."""
+    found = probe_with(image := clean_image(pixels), model)
+    return 1 - image if found.bright > 0 and model.takes_dark_cells else image, found.diameter_px
+
+
+def _diameter_px(image: np.ndarray, rough_px: float | None, model: Model) -> float | None:
+    """Average the probe's diameter with that of the cells outlined at the scale that it suggests.
+
+    Alone, the outlines' is too small in a crowd, where fragments count as cells.
+    """
+    if rough_px is None:
+        return None
+    scale = TYPICAL_DIAMETER_UM / rough_px
+    middle = image[sample_window(image.shape, scale)]
+    areas = np.bincount(segment_network(middle, scale, model).ravel())[1:]
+    return float(np.sqrt(rough_px * median_diameter(areas))) if len(areas) else None
 
 
 def scale_um(pixel_size_um: float | None, cell_diameter_px: float | None) -> float:
@@ -71,6 +99,8 @@ def segment_phase(
     model: Model | str | Path | None = None,
 ) -> np.ndarray:
     """Return an int32 label image of the cells, numbered from 1, with those that the frame cuts.
+
+    The cells may be darker or brighter than their rims.
 
     Parameters
     ----------
@@ -92,16 +122,13 @@ def segment_phase(
     if method == "watershed" and model is not None:
         raise InputError("The watershed takes no model. Leave it out, or use the method 'network'.")
     require_in_range(pixel_size_um=pixel_size_um, cell_diameter_px=cell_diameter_px)
-    image = clean_image(pixels)
+    network = model if isinstance(model, Model) else load_model(model)
+    image, rough_px = _oriented(pixels, network)
     if pixel_size_um is None and cell_diameter_px is None:
-        cell_diameter_px = estimate_diameter_px([image], _as_model(model))
+        cell_diameter_px = _diameter_px(image, rough_px, network)
     scale = scale_um(pixel_size_um, cell_diameter_px)
     if method == "network":
-        return segment_network(image, scale, _as_model(model))
+        return segment_network(image, scale, network)
     from cellnb.segment.watershed import segment_watershed  # scikit-image is slow to import
 
     return segment_watershed(image, scale)
-
-
-def _as_model(model: Model | str | Path | None) -> Model:
-    return model if isinstance(model, Model) else load_model(model)

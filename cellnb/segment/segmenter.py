@@ -5,7 +5,7 @@ from typing import Literal, Self
 import pydantic
 
 from cellnb.records import Record
-from cellnb.segment.model import Model, load_model, model_from_bytes
+from cellnb.segment.model import EARLIER, EARLIER_SHA256, Model, load_model, model_from_bytes
 from cellnb.segment.phase import scale_um
 
 
@@ -24,7 +24,7 @@ class Segmenter(Record):
         The side of the pixels in which `cell_diameter_px` was given, if that is known.
     """
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2  # under 1, photos of bright cells were not negated
     method: Literal["network", "watershed", "masks"] = "network"
     cell_diameter_px: float | None = pydantic.Field(default=None, gt=0, allow_inf_nan=False)
     network_sha256: str | None = None
@@ -44,7 +44,14 @@ class Segmenter(Record):
     @property
     def model(self) -> Model:
         """The network, ready to run."""
-        return load_model() if self.network is None else model_from_bytes(self.network)
+        if self.network is not None:
+            return model_from_bytes(self.network)
+        return load_model(EARLIER if self.network_sha256 == EARLIER_SHA256 else None)
+
+    @property
+    def takes_dark_cells(self) -> bool:
+        """Whether photos of bright cells are negated, to be outlined and measured."""
+        return self.model.takes_dark_cells if self.method == "network" else self.version > 1
 
     def using(self, method: str) -> Self:
         """Return the same network and scale with another method."""

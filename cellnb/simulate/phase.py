@@ -1,10 +1,11 @@
 """Simulated phase-contrast cultures of spindle-shaped (RS) and flat (SR) cells, with truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter
 
 from cellnb.simulate.phase_cells import Build, settle
 from cellnb.simulate.phase_optics import Optics, debris, photograph
@@ -101,10 +102,10 @@ def simulate_field(
     return SimulatedField(pixels, labels, cells)
 
 
-def negative_contrast_field(seed: int | Sequence[int]) -> SimulatedField:
-    """Simulate a field under a negative phase ring, which shows bright cells in dark halos."""
-    field = simulate_field(seed, cell_count=45, shape=(512, 640))
-    return replace(field, pixels=4095 - field.pixels)
+def in_dark_field(pixels: np.ndarray) -> np.ndarray:
+    """Show a simulated field in dark field, where only edges and granules scatter light."""
+    slopes = np.gradient(gaussian_filter(pixels.astype(np.float32), 0.7))
+    return np.minimum(100 + 6 * np.hypot(*slopes), 4095).astype(np.uint16)
 
 
 @dataclass(frozen=True)

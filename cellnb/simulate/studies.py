@@ -1,6 +1,7 @@
 """The simulated studies, as the files that a lab would have: (name, image or table) pairs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from cellnb.simulate.geometry import as_mask, ellipse, rectangle, star, turned
 from cellnb.simulate.phase import (
     SimulatedField,
     example_fields,
-    negative_contrast_field,
+    in_dark_field,
     simulate_field,
 )
 from cellnb.simulate.phenotypes import simulate_raters
@@ -88,8 +89,12 @@ def growing_flasks(seed: int) -> Files:
 
 
 def other_microscope(seed: int) -> Files:
-    """Five fields under a negative phase ring."""
-    return _photos((f"negative_f{n + 1}", {}, negative_contrast_field([seed, n])) for n in range(5))
+    """Five fields in dark field."""
+    fields = (simulate_field([seed, n], cell_count=45, shape=(512, 640)) for n in range(5))
+    return _photos(
+        (f"dark_f{n}", {}, replace(field, pixels=in_dark_field(field.pixels)))
+        for n, field in enumerate(fields, start=1)
+    )
 
 
 def _photos(fields: Iterable[tuple[str, dict[str, str], SimulatedField]]) -> Files:

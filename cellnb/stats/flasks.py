@@ -14,7 +14,7 @@ from cellnb.stats.layout import varies_within
 CLOCKS = ("day", "days", "date", "time", "timed", "timeh", "hour", "hours")
 # What is said of a photo without making it another sample.
 _OF_A_PHOTO = {
-    *("image", "fieldarea", "fieldgroup", "fingerprint", "confluence", "split"),
+    *("image", "fieldarea", "fieldgroup", "fingerprint", "confluence", "outlinetrust", "split"),
     *("field", "site", "position", "photo", "note", "notes", "comment", "comments"),
 }
 

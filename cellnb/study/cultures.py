@@ -57,11 +57,12 @@ class SegmentedFields:
 
 
 def describe_image(field: Field) -> dict[str, Any]:
-    """Return a field's `field_group`, `field_area` and `fingerprint`."""
+    """Return a field's `field_group`, `field_area`, `outline_trust` and `fingerprint`."""
     pixels = field.read_image()
     return {
         "field_group": field.group,
-        "field_area": pixels.size * (field.pixel_size_um or 1) ** 2,
+        "field_area": field.read_view().sum() * (field.pixel_size_um or 1) ** 2,
+        "outline_trust": field.outline_trust,
         "fingerprint": f"px-{fingerprint(pixels)[:16]}",  # the prefix keeps it text in Excel
     }
 
@@ -181,6 +182,7 @@ def as_measured(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give a user's table the columns of `Measurements`, and return its cells and its images."""
     names = ["unit", "image", "label", "excluded", "frame_weight", "field_area", "area", *_FACTORS]
+    names += ["outline_trust"]
     table = table.rename(columns={optional_column(table, n): n for n in [*names, *features]})
     if "unit" not in table:
         raise InputError(
@@ -210,5 +212,7 @@ def as_measured(
     places = [name for name in ("export", *factors) if name in table and name != "field_group"]
     if table.drop_duplicates(["image", *places])["image"].duplicated().any():
         table["image"] = table[[*places, "image"]].agg("/".join, axis=1)
-    images = table.drop_duplicates("image")[["image", "field_area", *factors]]
+    images = table.drop_duplicates("image").filter(
+        ["image", "field_area", "outline_trust", *factors]
+    )
     return table, images

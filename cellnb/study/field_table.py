@@ -29,7 +29,8 @@ _TEXTS = (
     ),
 )
 _SEPARATOR = " | "
-OWN_COLUMNS = {"image", "excluded", "pixel_size_um", *_NUMBERS, *_TEXTS, *QUALITY_COLUMNS}
+OWN_COLUMNS = {"image", "excluded", "pixel_size_um", "bright_cells", "outline_trust"}
+OWN_COLUMNS |= {*_NUMBERS, *_TEXTS, *QUALITY_COLUMNS}
 
 
 def factor_table(fields: Sequence[Field]) -> pd.DataFrame:
@@ -48,6 +49,16 @@ def read_fields_table(path: Path) -> pd.DataFrame:
     names = read_table(path, max_rows=1).columns
     table = read_table(path, text_columns=[*_TEXTS, *(set(names) - OWN_COLUMNS)])
     return table[table["image"] != ""]
+
+
+def with_findings(table: pd.DataFrame, fields: Sequence[Field]) -> pd.DataFrame:
+    """Record in a `fields_table` what was found out about a culture's photos."""
+    found = pd.DataFrame(
+        [(field.bright_cells, field.trust) for field in fields],
+        [field.name for field in fields],
+        ["bright_cells", "outline_trust"],
+    ).astype({"bright_cells": "Int64", "outline_trust": float})
+    return table.drop(columns=found.columns, errors="ignore").join(found, on="image")
 
 
 def with_unused(table: pd.DataFrame, reasons: Mapping[Path, str], folder: Path) -> pd.DataFrame:
@@ -82,6 +93,8 @@ def table_fields(table: pd.DataFrame, folder: Path) -> list[Field]:
             stains=_planes(row, "stains", folder),
             stain_names=tuple(filter(None, row.get("stain_names", "").split(_SEPARATOR))),
             scene_name=row.get("scene_name", ""),
+            bright_cells=row.get("bright_cells") == 1,
+            trust=None if pd.isna(trust := row.get("outline_trust")) else float(trust),
         )
         for row in table.to_dict("records")
     ]

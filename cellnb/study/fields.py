@@ -13,8 +13,9 @@ from cellnb.errors import InputError
 from cellnb.geometry.tracing import fill_outlines
 from cellnb.io.channels import luminance, to_grey
 from cellnb.io.images import check_scene, read_planes, read_scenes
-from cellnb.io.masks import CHECKED, read_mask, read_review
+from cellnb.io.masks import CHECKED, IN_PROGRESS, read_mask, read_review
 from cellnb.io.rois import ROI_SUFFIXES, read_roi_frames, read_rois
+from cellnb.segment.surround import find_surround
 from cellnb.study.folders import RESULT_FOLDERS
 
 GREY = -1  # as a channel: the brightness of a colour image, whatever its colours show
@@ -39,6 +40,8 @@ class Field:
     culture and day. `nuclei` and `mask` are the user's nuclear image and mask, if there are any.
     `stack_axis` is what a stack without metadata stands for: Z, C or T. `planes` and
     `nuclei_planes` are the further files of a z-stack that has a file for each plane.
+    In a culture, `bright_cells` tells whether the cells are brighter than their rims, and `trust`
+    is the F1 that the outlines are expected to reach, if they were judged.
     """
 
     name: str
@@ -59,6 +62,8 @@ class Field:
     scene_name: str = ""
     stains: tuple[Source, ...] = ()  # the files of further channels
     stain_names: tuple[str, ...] = ()  # the channel of each
+    bright_cells: bool = False
+    trust: float | None = None
 
     @property
     def sources(self) -> list[Source]:
@@ -81,9 +86,22 @@ class Field:
         """Whether its mask is marked as fully checked."""
         return self.review == CHECKED
 
+    @property
+    def outline_trust(self) -> float:
+        """`trust`, or NaN without one; but 1 once the user has finished correcting the mask."""
+        if self.mask and self.mask.corrected and self.review != IN_PROGRESS:
+            return 1.0
+        return np.nan if self.trust is None else self.trust
+
     def read_image(self) -> np.ndarray:
         """Read the cells' channel as one (Y, X) plane: the maximum over Z, colour as grey."""
         return _project_files(self, self.path, self.planes, self.channel)
+
+    def read_view(self) -> np.ndarray:
+        """Tell which pixels of a culture's photo show the dish, and not a frame or a label."""
+        pixels = self.read_image()
+        surround = None if self.mask and self.mask.path == self.path else find_surround(pixels)
+        return np.ones(pixels.shape, bool) if surround is None else ~surround
 
     def read_nuclei(self) -> np.ndarray | None:
         """Read the nuclear stain as `read_image` does; None if there is none."""

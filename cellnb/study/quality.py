@@ -6,6 +6,7 @@ import pandas as pd
 
 from cellnb.io.columns import optional_column
 from cellnb.measure.quality import field_flags
+from cellnb.segment.trust import TRUSTED
 from cellnb.study.field_table import QUALITY_COLUMNS, factor_table
 from cellnb.study.fields import Field
 
@@ -37,5 +38,8 @@ def quality_table(
     measures = measured.set_index("image").reindex(columns=["pixel_size_um", *QUALITY_COLUMNS])
     table = counts.join(measures, on="image").assign(covered=list(covered))
     flags = field_flags(table)
+    if any(field.trust is not None for field in fields):
+        table["outline_trust"] = [field.outline_trust for field in fields]
+        flags["untrusted"] = (table["outline_trust"] < TRUSTED) & ~flags["blank"]
     flags["no cells"] = (table["found"] == 0) & ~flags["blank"]
     return table.assign(flags=[", ".join(flags.columns[row]) for row in flags.to_numpy()])

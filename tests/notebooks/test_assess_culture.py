@@ -3,6 +3,7 @@ import base64
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 from cellnb import InputError, measure_phase
 from cellnb.measure.features import PHASE_COLUMNS
@@ -52,6 +53,51 @@ def test_images_and_their_table_give_the_same_result(check, tmp_path):
         pd.testing.assert_frame_equal(
             getattr(from_table, name), getattr(from_images, name), atol=1e-4
         )
+
+
+def rewrite(folder, change):
+    for path in folder.rglob("*.tif"):
+        tifffile.imwrite(path, change(tifffile.imread(path)))
+
+
+def test_a_model_of_dark_cells_calls_their_negatives_alike(check, tmp_path):
+    write_study(tmp_path, [8, 10])
+    as_taken, _ = check(**inputs(tmp_path))
+    rewrite(tmp_path / "photos", lambda pixels: 4095 - pixels)
+    negated, assessment = check(**inputs(tmp_path))
+    pd.testing.assert_frame_equal(
+        negated.filter(like="score"), as_taken.filter(like="score"), atol=0.01
+    )
+    assert assessment.samples["reliable"].all()
+
+
+def test_a_black_frame_changes_no_count_density_or_confluence(check, tmp_path):
+    write_study(tmp_path, [8, 10])
+    _, bare = check(**inputs(tmp_path))
+    rewrite(tmp_path, lambda values: np.pad(values, [(40, 10), (100, 100)]))
+    _, framed = check(**inputs(tmp_path))
+    for column in ("cells", "density", "area_fraction"):
+        assert framed.samples[column][0] == pytest.approx(bare.samples[column][0], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("trusts", "reliable", "called"),
+    [((0.9, 0.7), True, 2), ((0.7, 0.7), False, 2), ((1, 0.1), False, 1), ((0.1, 0.1), False, 0)],
+)
+def test_untrusted_outlines_are_marked_and_unusable_ones_give_no_share(
+    check, tmp_path, capsys, trusts, reliable, called
+):
+    tables = [
+        measured(n).assign(outline_trust=trust) for n, trust in zip((8, 9), trusts, strict=True)
+    ]
+    pd.concat(tables).to_parquet(tmp_path / "cells.parquet")
+    _, assessment = check(input_path=tmp_path / "cells.parquet", until="decided")
+    assert assessment.samples[["reliable", "counts_reliable"]].to_numpy().tolist() == [
+        [reliable] * 2
+    ]
+    whole = sum((table["excluded"] == "").sum() for table in tables[:called])
+    assert assessment.shares["called"].sum() == whole
+    assert ("outlines cannot be trusted" in capsys.readouterr().out) != reliable
 
 
 def test_a_bare_table_from_measure_phase(check, tmp_path):

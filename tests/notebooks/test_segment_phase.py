@@ -13,9 +13,9 @@ from cellnb.errors import InputError
 from cellnb.geometry.normalise import resize
 from cellnb.io.masks import read_mask, write_mask
 from cellnb.run.masks import saved_segmenter
-from cellnb.segment.model import load_model
+from cellnb.segment.model import EARLIER, load_model
 from cellnb.segment.scoring import score
-from cellnb.simulate.phase import simulate_field
+from cellnb.simulate.phase import in_dark_field, simulate_field
 
 FIELDS = [simulate_field(n, cell_count=8 + 3 * n, shape=(320, 384)) for n in range(4)]
 
@@ -60,7 +60,6 @@ def test_a_study_with_truth_is_scored_by_both_methods(run_notebook, tmp_path):
     assert set(pd.read_csv(folder / "true_cells.csv")["class"]) == {"RS", "SR"}
     assert len(list((folder / "overlays").glob("*.jpg"))) == 4
     assert "The watershed found" in texts(section, "answer")
-    assert "disagree" not in texts(section, "flag")
 
 
 def test_jpegs_without_a_pixel_size_share_one_scale_and_bad_fields_are_named(
@@ -137,9 +136,33 @@ def test_the_notebook_its_record_and_the_function_outline_alike(segment, tmp_pat
     )
 
 
-def test_a_wrong_pixel_size_makes_the_methods_disagree(segment, tmp_path):
-    section = segment(None, input_path=write_study(tmp_path)[0], pixel_size_um=4).section
-    assert "disagree widely" in texts(section, "flag")
+@pytest.mark.parametrize("stated", [0.12, 5])
+def test_a_pixel_size_that_the_cells_belie_stops_the_run_before_any_outline(
+    segment, tmp_path, stated
+):
+    photos = write_study(tmp_path)[0]
+    with pytest.raises(InputError, match=r"does not fit the cells .* about [34]\d px across"):
+        segment(input_path=photos, pixel_size_um=stated)
+    assert not (tmp_path / "out" / "segment_phase" / "masks").exists()
+    ran = segment(input_path=photos, pixel_size_um=stated, cell_diameter_px=40)
+    assert score([FIELDS[0].labels], [ran.masked[0].read_mask()])["f1"] > 0.9
+
+
+def test_a_study_of_both_polarities_is_outlined_alike_and_recorded(segment, tmp_path):
+    photos = write_study(tmp_path)[0]
+    tifffile.imwrite(photos / "c0" / "2" / "f1.tif", 4095 - FIELDS[1].pixels)
+    ran = segment(None, input_path=photos, pixel_size_um=1)
+    recorded = pd.read_csv(ran.step.folder / "fields.csv")
+    assert recorded["bright_cells"].tolist() == [0, 1, 0, 0]
+    assert recorded["outline_trust"].min() > 0.75
+    assert score([FIELDS[1].labels], [ran.masked[1].read_mask()])["f1"] > 0.9
+    assert "brighter than their rims in c0_2_f1" in texts(ran.section, "text")
+
+
+def test_results_of_the_earlier_network_keep_it(tmp_path):
+    stored = {"version": 1, "method": "network", "network_sha256": load_model(EARLIER).sha256}
+    (tmp_path / "segmentation.json").write_text(json.dumps(stored), encoding="utf-8")
+    assert saved_segmenter(tmp_path).model.content == EARLIER.read_bytes()
 
 
 def test_only_corrected_masks_of_an_earlier_run_are_learnt_from(segment, start_step, tmp_path):
@@ -182,7 +205,7 @@ def test_a_short_training_gives_a_better_model_that_segment_phase_takes(
     run_notebook, segment, tmp_path
 ):
     pytest.importorskip("torch")
-    photos, masks = write_study(tmp_path, image=lambda pixels: 4095 - pixels)
+    photos, masks = write_study(tmp_path, image=in_dark_field)
     given = {"input_path": photos, "mask_path": masks, "pixel_size_um": 1.0}
     ran = run_notebook("train_segmenter", tmp_path / "out", training_steps=70, n_jobs=1, **given)
     assert "Fine-tuning took F1" in texts(ran.section, "answer")

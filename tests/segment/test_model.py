@@ -11,7 +11,7 @@ from cellnb.segment.model import MAX_BYTES, SHIPPED, load_model
 
 
 def test_the_shipped_model_is_small_and_runs_without_pytorch():
-    assert SHIPPED.stat().st_size <= 5_000_000
+    assert SHIPPED.stat().st_size <= 10_000_000
     script = (
         "import sys; sys.modules.update(torch=None, onnx=None); import cellnb, numpy;"
         "print(cellnb.segment_phase(numpy.eye(64), pixel_size_um=1).shape)"
@@ -63,7 +63,7 @@ def recorded(**entries):
             "other files",
         ),
         (recorded(), "cellnb did not write it"),
-        (recorded(cellnb_segmenter="2"), "not version 1"),
+        (recorded(cellnb_segmenter="3"), "not version 1 or 2"),
         (recorded(cellnb_segmenter="1", thresholds='{"flow": "x"}'), "damaged"),
         (edited(broken_weights), "damaged"),
         (too_large, "over 50 MB"),

@@ -4,6 +4,7 @@ The classifiers' libraries are slow to import, so they wait until a method needs
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from cellnb.run.models import MODEL_FILE, find_phenotype_model
 from cellnb.run.sections import require_current
 from cellnb.run.sharing import matches
 from cellnb.study.exports import read_cells
+from cellnb.study.field_table import FIELDS_FILE, with_findings
 from cellnb.study.fields import Field
 from cellnb.study.kinds import input_kind
 from cellnb.study.label_file import LABELS_FILE
@@ -28,10 +30,12 @@ from cellnb.wording import Remarks, some_of
 
 if TYPE_CHECKING:
     from cellnb.phenotype.model import PhenotypeModel
+    from cellnb.segment.segmenter import Segmenter
     from cellnb.study.cultures import Measurements, SegmentedFields
     from cellnb.study.labels import Labels
 
 PHOTOS_FILE = "photos.csv"
+PHOTO_MEASURES = ["field_area", "confluence", "outline_trust"]
 
 
 class CultureInput(FieldInput):
@@ -39,6 +43,7 @@ class CultureInput(FieldInput):
 
     def segmented(self) -> "SegmentedFields":
         """Find the cells in an earlier run, in images with their masks, or in the example."""
+        from cellnb.segment.segmenter import Segmenter
         from cellnb.study.cultures import SegmentedFields
 
         if earlier := self._earlier_segmented():
@@ -48,7 +53,82 @@ class CultureInput(FieldInput):
                 f"The images in {self._step.input_path} have no masks. Run phase-study on them, "
                 "which outlines the cells first, or give the folder of your masks as mask_path."
             )
-        return SegmentedFields(masked)
+        return SegmentedFields(self.oriented(masked, Segmenter(method="masks")))
+
+    def oriented(self, fields: Sequence[Field], segmenter: "Segmenter") -> list[Field]:
+        """Give each field its `bright_cells`, and refuse a pixel size that the cells belie.
+
+        Parameters
+        ----------
+        fields
+            From `fields`.
+        segmenter
+            The one that will outline them.
+        """
+        from cellnb.study import photos
+
+        step, notes = self._step, []
+        probes = list(step.map(photos.probe_field, fields, segmenter=segmenter))
+        if segmenter.cell_diameter_px is None and segmenter.method != "masks":
+            photos.require_likely_scale(fields, probes, segmenter)
+        if segmenter.takes_dark_cells:
+            fields = photos.with_polarity(fields, probes)
+        if bright := [field.name for field in fields if field.bright_cells]:
+            where = "all photos" if len(bright) == len(fields) else some_of(bright)
+            notes.append(
+                f"The cells are brighter than their rims in {where}, which are therefore outlined, "
+                "measured and shown for labelling as negatives."
+            )
+        step.report("polarity", Remarks(notes))
+        return self._recorded(fields)
+
+    def scaled(self, fields: Sequence[Field], segmenter: "Segmenter") -> "Segmenter":
+        """Give a segmenter one `cell_diameter_px` for all fields, if nothing else sets the scale.
+
+        Parameters
+        ----------
+        fields, segmenter
+            As for `oriented`.
+        """
+        from cellnb.study.photos import typical_diameter_px
+
+        step, note = self._step, None
+        if segmenter.cell_diameter_px is None and fields[0].pixel_size_um is None:
+            (diameter,) = step.map(typical_diameter_px, [fields], segmenter=segmenter)
+            segmenter = segmenter.model_copy(update={"cell_diameter_px": diameter})
+            note = (
+                f"With no pixel size, a typical cell was estimated to be {diameter:g} px across, "
+                "for the whole study. If the outlines look wrong, set cell_diameter_px or "
+                "pixel_size_um."
+            )
+        step.uses(*filter(None, [step.parameters.segmenter_path]))
+        step.report("scale", note)
+        return segmenter
+
+    def judged(self, fields: Sequence[Field], segmenter: "Segmenter") -> list[Field]:
+        """Give each field its `trust`, the F1 that its outlines are expected to reach.
+
+        Parameters
+        ----------
+        fields
+            Each with the mask that `segmenter` made. Your own masks are not judged.
+        segmenter
+            Its network gives the second opinion.
+        """
+        from cellnb.study.photos import judge_field
+
+        if segmenter.method == "masks":
+            return list(fields)
+        trusts = self._step.map(judge_field, fields, segmenter=segmenter)
+        return self._recorded([replace(f, trust=t) for f, t in zip(fields, trusts, strict=True)])
+
+    def _recorded(self, fields: Sequence[Field]) -> list[Field]:
+        step = self._step
+        if step.has_written(FIELDS_FILE):
+            file = step.folder / FIELDS_FILE
+            table = read_table(file, text_columns=list(read_table(file, max_rows=1)))
+            step.save(FIELDS_FILE, with_findings(table, fields))
+        return list(fields)
 
     def _earlier_segmented(self) -> "SegmentedFields | None":
         from cellnb.study.cultures import SegmentedFields
@@ -75,7 +155,7 @@ class CultureInput(FieldInput):
             return None, None
         files = [folder / PHOTOS_FILE, folder / "cultures.csv"]
         self._step.uses(*files)
-        texts = read_table(files[0], max_rows=1).columns.drop(["field_area", "confluence"])
+        texts = read_table(files[0], max_rows=1).columns.difference(PHOTO_MEASURES)
         photos, samples = (read_table(file, text_columns=[*texts, "needs"]) for file in files)
         return photos, samples
 
@@ -144,9 +224,11 @@ class CultureInput(FieldInput):
             What `measure_field` returned for each of its fields.
         """
         from cellnb.study.cultures import Measurements, describe_image
+        from cellnb.study.photos import cells_in_view, within_view
 
         measured = Measurements(photos, tables, self._step.map(describe_image, photos.fields))
-        measured.cells = self.exclude(measured.cells)
+        in_view = self._step.map(cells_in_view, photos.fields)
+        measured.cells = self.exclude(within_view(measured.cells, in_view))
         return measured
 
     def labels(self, measured: "Measurements") -> "Labels":
@@ -288,5 +370,7 @@ class CultureInput(FieldInput):
             is_alike = matches(then, now) and (
                 as_drawn or earlier.segmenter.model_dump() == segmenter.model_dump()
             )
+        if not (earlier and is_alike):
+            fields = self.oriented([replace(f, bright_cells=False) for f in fields], segmenter)
         folder = earlier.folder if earlier else None
         return SegmentedFields(fields, segmenter, folder=folder), not is_alike

@@ -125,7 +125,7 @@ class FieldInput:
         """
         step = self._step
         measured = read_fields_table(step.folder / FIELDS_FILE)
-        covered = step.map(covered_share, fields)
+        covered = step.map(covered_share, fields, of_cultures=self._reading.of_cultures)
         table = quality_table(fields, cells, measured, covered, step.parameters.condition_column)
         step.save("quality.csv", table)
         step.report(
@@ -284,6 +284,6 @@ def _require_room(folder: Path, name: str) -> None:
         ) from error
 
 
-def covered_share(field: Field) -> float:
+def covered_share(field: Field, *, of_cultures: bool) -> float:
     """Measure the share of a field that its mask covers."""
-    return float(np.mean(field.read_mask() > 0))
+    return float(np.mean(field.read_mask() > 0, where=field.read_view() if of_cultures else True))
