@@ -164,7 +164,7 @@ def test_the_chapters_link_their_terms_name_their_paper_and_show_the_training():
     }
     for name, article in articles.items():
         text = " ".join(article.get_text().split()) if article else ""
-        if "/figures/" not in name and (vague := re.search(r"\b[Tt]he paper\b", text)):
+        if vague := re.search(r"\b[Tt]he paper\b", text):
             assert re.search(r"(Chen|Mota) et al", text[: vague.end() + 60]), name
     terms = [link["href"] for link in articles["_run/pages/supercell_svm.html"]("a")]
     assert sum(href.endswith("glossary.html#term-Supercell") for href in terms) == 1

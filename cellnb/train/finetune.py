@@ -1,6 +1,6 @@
 """Train the network further on a user's fields, by the loop that trained the shipped one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -31,23 +31,28 @@ def loss(outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     return ((entropy.sum(1) + 1.5 * squares.sum(1)) * targets[:, 5]).mean()
 
 
-def draw_batch(rng: np.random.Generator, sources: Sequence[Source]) -> list[torch.Tensor]:
+def draw_batch(
+    rng: np.random.Generator, sources: Sequence[Source], size: int
+) -> list[torch.Tensor]:
     """Return a batch of images and their targets."""
-    crops = [draw_crop(rng, sources) for _ in range(BATCH)]
+    crops = [draw_crop(rng, sources) for _ in range(size)]
     images = np.arcsinh([crop.image[None] for crop in crops])
     targets = np.stack([make_targets(crop.labels) for crop in crops])
     return [torch.from_numpy(images), torch.from_numpy(targets)]
 
 
 class Trainer:
-    """Trains a network in place: Muon for the inner kernels, and AdamW for the rest.
+    """Trains a network in place: Muon for the inner kernels, and AdamW for the rest."""
 
-    The normalising statistics follow the data for the first `adapting` share of a run. Four crops
-    give noisy ones, so the rest uses the fixed ones of the final model, which is also faster.
-    """
-
-    def __init__(self, network: TorchNetwork, *, rate: float, adapting: float = 0.0) -> None:
-        self.network, self.rate, self.adapting, self.step = network, rate, adapting, 0
+    def __init__(
+        self,
+        network: TorchNetwork,
+        draw: Callable[[np.random.Generator], list[torch.Tensor]],
+        loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+        *,
+        rate: float,
+    ) -> None:
+        self.network, self.draw, self.loss, self.rate, self.step = network, draw, loss, rate, 0
         kernels: list[torch.Tensor] = []
         others: list[torch.Tensor] = []
         for name, tensor in network.tensors.items():
@@ -61,20 +66,18 @@ class Trainer:
             torch.optim.AdamW(others, weight_decay=0.0, fused=True),
         ]
 
-    def advance(self, sources: Sequence[Source], *, steps: int, seed: int) -> float:
+    def advance(self, *, steps: int, seed: int) -> float:
         """Take the next step of a run of `steps` steps, and return its loss.
 
         Each step has its own seed, so a resumed run ends with the weights of an unbroken one.
         """
         warm_up = min(WARM_UP_STEPS, steps / 10)
         share = min((self.step + 1) / warm_up, 1, (steps - self.step) / (DECAY_SHARE * steps))
-        images, targets = draw_batch(np.random.default_rng([seed, self.step]), sources)
-        is_adapting = self.step < self.adapting * steps
-        self.network.momentum = min(max(0.02, 15 / steps), 1.0) if is_adapting else 0.0
+        images, targets = self.draw(np.random.default_rng([seed, self.step]))
         # bfloat16 is faster where the processor has it, and far slower where not.
         with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
             outputs = self.network(images)
-        error = loss(outputs, targets)
+        error = self.loss(outputs, targets)
         error.backward()
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = self.rate * share
@@ -116,8 +119,8 @@ def fine_tune(
     ]
     torch.set_num_threads(1)  # more would change the result, and stall on a busy computer
     network = TorchNetwork(from_onnx(model.content), seed=seed)
-    trainer = Trainer(network, rate=RATE)
-    losses = [trainer.advance(sources, steps=steps, seed=seed) for _ in range(steps)]
+    trainer = Trainer(network, lambda rng: draw_batch(rng, sources, BATCH), loss, rate=RATE)
+    losses = [trainer.advance(steps=steps, seed=seed) for _ in range(steps)]
     # Thresholds must also suit cells of other sizes than those that happened to be outlined.
     varied = [zoomed(e, zoom) for e in examples[:THRESHOLD_FIELDS] for zoom in (0.9, 1.35)]
     return as_model(network.weights(), model.thresholds, varied), losses

@@ -12,11 +12,11 @@ from cellnb.segment.scoring import score
 from cellnb.train.outlined import UNKNOWN, Example
 
 CHOICES: dict[str, tuple[float, ...]] = {
-    "reach": (2, 4, 6),
+    "reach": (2, 3, 4, 6),
     # A network sees few false objects in fields that it learnt from. These favour a lower `flow`,
     # which in new fields lets many through.
     "flow": (0.7, 0.75, 0.8, 0.85, 0.9),
-    "area": (80.0, 150.0, 220.0, 300.0),
+    "area": (80.0, 110.0, 150.0, 220.0, 300.0),
     "foreground": (-0.8, -0.4, 0.0, 0.4),
     "sliver": (0.0, 0.2, 0.3, 0.4),
 }

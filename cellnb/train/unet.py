@@ -1,6 +1,6 @@
 """The residual U-Net, wired once and built twice: in PyTorch to learn, and in ONNX to run."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +10,8 @@ from onnx import helper, numpy_helper
 from torch.nn import functional
 
 WIDTHS = (16, 32, 64, 96, 128)  # at 1/2 to 1/32 of the image's resolution
-BLOCKS = (1, 1, 2, 1, 1)
+BLOCKS = (1, 1, 2, 2, 2)  # on the way down
+LATER_BLOCKS = (0, 0, 1, 1)  # on the way up, after the one that takes in the skipped level
 OUTPUTS = 5  # foreground and boundary logits, flow down, flow right, depth
 EPSILON = 1e-5  # added to variances, by PyTorch and by ONNX
 
@@ -45,30 +46,35 @@ def wire(layers: Layers, image: Any) -> Any:
     for level in reversed(range(len(WIDTHS) - 1)):
         x = layers.apply("Resize", layers.convolve(f"up{level}", x, WIDTHS[level], size=1))
         x = residual(f"decode{level}", layers.apply("Add", x, skips[level]), WIDTHS[level])
+        for block in range(LATER_BLOCKS[level]):
+            x = residual(f"decode{level}_{block}", x, WIDTHS[level])
     return layers.convolve("head", x, OUTPUTS)
+
+
+Wiring = Callable[[Layers, Any], Any]
 
 
 class TorchNetwork:
     """The network in PyTorch. Missing weights are created at random when first used.
 
+    A new residual block adds nothing at first, so a smaller network's weights give the same maps.
     Kernels are stored as matrices, (out, size × size × in), which is what Muon updates.
     """
 
-    def __init__(self, weights: Weights, *, seed: int) -> None:
-        self._random = torch.Generator().manual_seed(seed)
+    def __init__(self, weights: Weights, *, seed: int, wiring: Wiring = wire) -> None:
+        self._wiring, self._random = wiring, torch.Generator().manual_seed(seed)
         self.tensors = {name: torch.tensor(values) for name, values in weights.items()}
-        self.momentum = 0.0  # of the normalising statistics; at 0 they are fixed
         self(torch.zeros(1, 1, 32, 32))
         for name, tensor in self.tensors.items():
             tensor.requires_grad_(not name.endswith(("mean", "variance")))
 
     def __call__(self, images: torch.Tensor) -> torch.Tensor:
-        return wire(self, images.contiguous(memory_format=torch.channels_last)).float()
+        return self._wiring(self, images).float()
 
     def _create(self, name: str, width: int, inputs: int) -> None:
         self.tensors |= {
             f"{name}.kernel": torch.randn(width, inputs, generator=self._random) / inputs**0.5,
-            f"{name}.scale": torch.full((width,), 0.3 if name.endswith("b") else 1.0),
+            f"{name}.scale": torch.full((width,), 0.0 if name.endswith("b") else 1.0),
             f"{name}.shift": torch.zeros(width),
             f"{name}.mean": torch.zeros(width),
             f"{name}.variance": torch.ones(width),
@@ -79,12 +85,10 @@ class TorchNetwork:
             self._create(name, width, size * size * x.shape[1])
         kernel, scale, shift, mean, variance = (self.tensors[f"{name}.{part}"] for part in PARTS)
         kernel = kernel.view(width, size, size, -1).permute(0, 3, 1, 2)
-        convolved = partial(functional.conv2d, x, stride=stride, padding=(size - 1) // 2)
-        if self.momentum and name != "head":  # outputs must not depend on a batch's other crops
-            x = convolved(kernel)
-            return functional.batch_norm(x, mean, variance, scale, shift, True, self.momentum)
-        gain = scale * (variance + EPSILON).rsqrt()  # fixed statistics fold into the kernel
-        return convolved(kernel * gain[:, None, None, None], shift - mean * gain)
+        gain = scale * (variance + EPSILON).rsqrt()  # the statistics stay fixed, and fold in
+        kernel, bias = kernel * gain[:, None, None, None], shift - mean * gain
+        x = functional.conv2d(x, kernel, bias, stride=stride, padding=(size - 1) // 2)
+        return x.contiguous(memory_format=torch.channels_last)  # mixed layouts are slow to add
 
     def apply(self, operation: str, *inputs: Any) -> Any:
         if operation == "Resize":
@@ -124,17 +128,17 @@ class _OnnxGraph:
         return self._node(operation, *inputs)
 
 
-def to_onnx(weights: Weights, metadata: dict[str, str]) -> bytes:
+def to_onnx(weights: Weights, metadata: dict[str, str], wiring: Wiring = wire) -> bytes:
     """Return the network as one self-contained ONNX file."""
     graph = _OnnxGraph(weights)
-    output = wire(graph, "image")
+    output = wiring(graph, "image")
     real = onnx.TensorProto.FLOAT
     model = helper.make_model(
         helper.make_graph(
             graph.nodes,
             "cellnb",
             [helper.make_tensor_value_info("image", real, [1, 1, "height", "width"])],
-            [helper.make_tensor_value_info(output, real, [1, OUTPUTS, "rows", "columns"])],
+            [helper.make_tensor_value_info(output, real, [1, "maps", "rows", "columns"])],
             [numpy_helper.from_array(values, name) for name, values in graph.weights.items()],
         ),
         opset_imports=[helper.make_opsetid("", 17)],

@@ -1,5 +1,6 @@
-"""Train the shipped network from nothing: `python -m data.training USIIGACI_FOLDER MODEL.onnx`."""
+"""Train the shipped networks: `python -m data.training USIIGACI_FOLDER OUTPUT_FOLDER`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +11,18 @@ import torch
 
 from cellnb.geometry.normalise import standardise
 from cellnb.io.files import atomic_path
-from cellnb.segment.flows import Thresholds
-from cellnb.segment.model import metadata, model_from_bytes
-from cellnb.train.finetune import Trainer, as_model
-from cellnb.train.outlined import Example, make_example
-from cellnb.train.thresholds import evaluate
-from cellnb.train.unet import TorchNetwork, Weights, to_onnx
-from data.training.recipe import FIRST, SECOND, Round, shipped_sources
-from data.training.usiigaci import PIXEL_SIZE_UM, read_part
+from cellnb.segment.model import EARLIER, SHIPPED, load_model
+from cellnb.segment.probe import NETWORK as PROBE
+from cellnb.train import finetune
+from cellnb.train.outlined import Example
+from cellnb.train.unet import TorchNetwork, Weights, from_onnx, to_onnx
+from data.training import probe, recipe
+from data.training.usiigaci import read_part
 
 CHECKPOINT_EVERY = 500
 
 
-class ResumableTrainer(Trainer):
+class ResumableTrainer(finetune.Trainer):
     """A trainer that can stop, and carry on from a checkpoint."""
 
     def state(self) -> dict[str, Any]:
@@ -47,26 +47,14 @@ class ResumableTrainer(Trainer):
                     moments[key] = torch.tensor(values)
 
 
-def train(start: Weights, plan: Round, data: Path, *, model: Path, seed: int) -> Weights:
-    """Return the weights after one round, which carries on from a checkpoint beside `model`."""
-    checkpoint = model.with_suffix(f".seed{seed}.steps{plan.steps}.npz")
-    trainer = ResumableTrainer(
-        TorchNetwork(start, seed=seed), rate=plan.rate, adapting=plan.adapting
-    )
+def train(trainer: ResumableTrainer, checkpoint: Path, *, steps: int, seed: int) -> Weights:
+    """Return the weights after `steps` steps, carrying on from the checkpoint if there is one."""
     if checkpoint.exists():
         trainer.restore(dict(np.load(checkpoint)))
-    if trainer.step < plan.steps:
-        real = [
-            Example(standardise(field.pixels), field.labels.astype(np.int16))
-            for part in plan.parts
-            for field in read_part(data, part)
-        ]
-        early, late = shipped_sources(real, plan, seed=seed)
     losses = []
-    while trainer.step < plan.steps:
-        sources = early if trainer.step < plan.early_steps else late
-        losses.append(trainer.advance(sources, steps=plan.steps, seed=seed))
-        if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == plan.steps:
+    while trainer.step < steps:
+        losses.append(trainer.advance(steps=steps, seed=seed))
+        if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == steps:
             with atomic_path(checkpoint) as draft:
                 np.savez(draft, **trainer.state())
             click.echo(f"step {trainer.step}: loss {np.mean(losses[-CHECKPOINT_EVERY:]):.4f}")
@@ -75,25 +63,36 @@ def train(start: Weights, plan: Round, data: Path, *, model: Path, seed: int) ->
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("output", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(min=0))
-def main(data: Path, model: Path, seed: int) -> None:
-    """Train on the usiigaci fields in DATA and write MODEL. Checkpoints beside it are resumed."""
+def main(data: Path, output: Path, seed: int) -> None:
+    """Train on the usiigaci fields in DATA. OUTPUT gets both networks, and their checkpoints."""
     torch.set_num_threads(1)  # the order of sums, and so the weights, depend on the thread count
     cv2.setNumThreads(1)
-    weights = train({}, FIRST, data, model=model, seed=seed)
-    # Thresholds must also suit cells smaller than these, so each field is seen shrunk as well.
-    validation = [
-        make_example(field.pixels.astype(np.float32), field.labels, zoom * PIXEL_SIZE_UM)
-        for zoom in (1, 0.65)
-        for field in read_part(data, "validation")
+    output.mkdir(parents=True, exist_ok=True)
+    real = [
+        Example(standardise(field.pixels), field.labels.astype(np.int16))
+        for part in ("fit", "validation")
+        for field in read_part(data, part)
     ]
-    validated = as_model(weights, Thresholds(), validation)
-    click.echo(evaluate(validated, validation[: len(validation) // 2]).round(3).to_string())
-    weights = train(weights, SECOND, data, model=model, seed=seed + 1)
-    trained = model_from_bytes(to_onnx(weights, metadata(validated.thresholds)))
-    with atomic_path(model) as draft:
-        draft.write_bytes(trained.content)
+    sources = recipe.shipped_sources(real, seed=seed, count=recipe.FIELDS_OF_A_KIND)
+
+    views = probe.draw_views(np.random.default_rng(seed), sources, probe.VIEWS)
+    network = TorchNetwork({}, seed=seed, wiring=probe.wire)
+    draw = partial(probe.draw_batch, views=views)
+    trainer = ResumableTrainer(network, draw, probe.loss, rate=probe.RATE)
+    weights = train(trainer, output / f"probe.seed{seed}.npz", steps=probe.STEPS, seed=seed)
+    (output / PROBE.name).write_bytes(to_onnx(weights, {}, probe.wire))
+
+    earlier = load_model(EARLIER)
+    network = TorchNetwork(from_onnx(earlier.content), seed=seed)
+    draw = partial(finetune.draw_batch, sources=sources, size=recipe.BATCH)
+    trainer = ResumableTrainer(network, draw, finetune.loss, rate=recipe.RATE)
+    weights = train(trainer, output / f"network.seed{seed}.npz", steps=recipe.STEPS, seed=seed)
+    trained = finetune.as_model(
+        weights, earlier.thresholds, recipe.threshold_fields(real, seed=seed)
+    )
+    (output / SHIPPED.name).write_bytes(trained.content)
     click.echo(f"{trained.thresholds!r}, SHA-256 {trained.sha256}")
 
 

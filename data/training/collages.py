@@ -1,19 +1,17 @@
-"""Fields that the outlined ones lack: crowds, colonies, empty dishes and simulated cultures."""
+"""Fields that the outlined ones lack: crowds, empty dishes and simulated cultures."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from cellnb.geometry.normalise import standardise
-from cellnb.simulate.phase_cells import Build, settle, smooth_noise
+from cellnb.simulate.phase_cells import Build, settle
 from cellnb.simulate.phase_optics import debris, photograph
 from cellnb.train.crops import log_uniform, rotation
 from cellnb.train.empty_fields import SHAPE, SIDE, any_optics, empty_dish
 from cellnb.train.outlined import Cell, Example
 
-RAYS = 48
 Donor = tuple[Example, Cell]
 
 
@@ -59,65 +57,6 @@ def crowd(rng: np.random.Generator, examples: Sequence[Example], donors: list[Do
                 field.labels[window][free] = field.labels.max() + 1
                 break
     return field
-
-
-def tiles(rng: np.random.Generator, spacing: float) -> np.ndarray:
-    """Return labels of uneven, wavy Voronoi tiles that cover patches of the field."""
-    steps = np.arange(0, SIDE, spacing)
-    seeds = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
-    seeds = np.clip(seeds + rng.normal(0, 0.33 * spacing, seeds.shape), 0, SIDE - 1).astype(int)
-    elsewhere = np.ones(SHAPE, np.uint8)
-    elsewhere[seeds[:, 0], seeds[:, 1]] = 0
-    _, labels = cv2.distanceTransformWithLabels(
-        elsewhere, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    wavy = [
-        axis + 0.09 * spacing * smooth_noise(rng, SHAPE, spacing / 1.5)
-        for axis in np.indices(SHAPE)
-    ]
-    covered = smooth_noise(rng, SHAPE, 4 * spacing)[elsewhere == 0] > rng.uniform(-1.5, 0.4)
-    labels = ndimage.map_coordinates(labels, wavy, order=0, mode="nearest")
-    labels = (labels * np.r_[False, covered][labels]).astype(np.int16)
-    rounded = cv2.GaussianBlur((labels > 0).astype(np.float32), (0, 0), spacing / 8) > 0.55
-    return labels * rounded
-
-
-def _reach(mask: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """Return how far a mask extends from an x, y centre, along `RAYS` directions."""
-    rays = cv2.warpPolar(
-        mask.astype(np.uint8), (100, RAYS), centre.tolist(), 100, cv2.WARP_FILL_OUTLIERS
-    )
-    return ndimage.gaussian_filter1d(rays.sum(1) + 1.0, 0.7, mode="wrap")
-
-
-def colony(rng: np.random.Generator, donors: list[Donor]) -> Example:
-    """Warp compact real cells into tiles, so that they touch on all sides as in an epithelium."""
-    labels = tiles(rng, log_uniform(rng, 26, 60))
-    image = 0.1 * smooth_noise(rng, SHAPE, 1.5)
-    away, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
-    owners = labels[tuple(nearest)] * (away < 9)
-    compact = [donor for donor in donors if donor[1].elongation < 2.2 and donor[1].length > 45]
-    extent = rng.uniform(0.85, 1.1)  # below 1 the donors' own edges are cut off
-    directions = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
-    for label, (rows, columns) in ndimage.value_indices(owners, ignore_value=0).items():
-        example, cell = compact[rng.integers(len(compact))]
-        inside = labels[rows, columns] == label
-        centre = np.array([columns[inside].mean(), rows[inside].mean()])
-        offset = columns - centre[0] + 1j * (rows - centre[1])
-        turn = rng.integers(RAYS)
-        ratio = np.roll(_reach(example.labels == cell.label, cell.centre), -turn)
-        ratio /= _reach(labels == label, centre)
-        offset *= np.interp(np.angle(offset), directions, ratio, period=2 * np.pi)
-        offset *= np.exp(1j * directions[turn]) * extent
-        source = [cell.centre[1] + offset.imag, cell.centre[0] + offset.real]
-        values = ndimage.map_coordinates(example.image, source, order=1)
-        halo = (0.6 * np.maximum(values, 0) + 0.4) * (1 - away[rows, columns] / 9) ** 2
-        image[rows, columns] += np.where(inside, values * rng.uniform(0.7, 1.3), halo)
-    lines = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
-    seams = cv2.GaussianBlur(lines.astype(np.float32), (0, 0), rng.uniform(0.6, 1.5))
-    glow = rng.uniform(0.7, 3.5) * np.clip(1 + 0.6 * smooth_noise(rng, SHAPE, 20), 0, None)
-    image += seams * (glow - 0.6 * image) if rng.random() < 0.85 else -0.7 * seams * glow
-    return Example(standardise(cv2.GaussianBlur(image, (0, 0), 0.6)), labels)
 
 
 def simulated(rng: np.random.Generator) -> Example:

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -15,7 +13,7 @@ from cellnb.train.crops import CROP, Source, draw_crop
 from cellnb.train.outlined import UNKNOWN, Example
 from cellnb.train.targets import make_targets
 from cellnb.train.thresholds import choose_thresholds, evaluate
-from data.training.recipe import SECOND, shipped_sources
+from data.training.recipe import shipped_sources
 from data.training.usiigaci import read_part
 
 
@@ -73,8 +71,7 @@ def test_a_crop_keeps_image_and_labels_together():
 
 
 def test_every_kind_of_training_field_gives_crops():
-    plan = replace(SECOND, collage_count=1)
-    _, sources = shipped_sources([example(2, cell_count=60)], plan, seed=0)
+    sources = shipped_sources([example(2, cell_count=60)], seed=0, count=1)
     crops = [draw_crop(np.random.default_rng(1), [source]) for source in sources]
     assert all(crop.image.shape == (CROP, CROP) and np.isfinite(crop.image).all() for crop in crops)
     assert sum(not source.examples[0].labels.any() for source in sources) == 2

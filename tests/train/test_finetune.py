@@ -1,18 +1,19 @@
 import shutil
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from cellnb.segment.model import load_model, metadata
+from cellnb.segment.model import EARLIER, load_model, metadata
 from cellnb.simulate.phase import simulate_field
 from cellnb.train.crops import Source
 from cellnb.train.outlined import make_example
 
 torch = pytest.importorskip("torch")
 
+from cellnb.train import finetune  # noqa: E402
 from cellnb.train.unet import TorchNetwork, from_onnx, to_onnx  # noqa: E402
 from data.training import __main__ as command  # noqa: E402
 
@@ -31,17 +32,18 @@ def test_pytorch_starts_from_the_files_own_weights():
 
 
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one():
+    draw = partial(finetune.draw_batch, sources=SOURCES, size=2)
     unbroken, resumed = (
-        command.ResumableTrainer(TorchNetwork({}, seed=0), rate=4e-3, adapting=0.7)
+        command.ResumableTrainer(TorchNetwork({}, seed=0), draw, finetune.loss, rate=4e-3)
         for _ in range(2)
     )
     states = []
     for _ in range(3):
-        unbroken.advance(SOURCES, steps=3, seed=0)
+        unbroken.advance(steps=3, seed=0)
         states.append(unbroken.state())
     resumed.restore(states[0])
     for _ in range(2):
-        resumed.advance(SOURCES, steps=3, seed=0)
+        resumed.advance(steps=3, seed=0)
     np.testing.assert_equal(resumed.state(), states[-1])
     assert not np.array_equal(states[0]["head.kernel"], states[-1]["head.kernel"])
 
@@ -56,13 +58,27 @@ def test_the_training_command_is_seeded_and_never_reads_a_test_field(
         shutil.copyfile(source / name, data / name)
     index.to_csv(data / "index.csv")
     monkeypatch.setattr("cellnb.train.thresholds.CHOICES", {})
-    for name, steps in (("FIRST", 2), ("SECOND", 3)):
-        short = replace(getattr(command, name), steps=steps, collage_count=1)
-        monkeypatch.setattr(command, name, short)
-    models = [tmp_path / "a.onnx", tmp_path / "b.onnx"]
-    for model in models:
-        CliRunner().invoke(command.main, [str(data), str(model)], catch_exceptions=False)
-    assert load_model(models[0]).sha256 == load_model(models[1]).sha256
-    first = np.load(tmp_path / "a.seed0.steps2.npz")["head.kernel"]
-    moved = np.abs(from_onnx(models[0].read_bytes())["head.kernel"] - first).max()
-    assert 0 < moved < 0.02  # the second round carries on from the first
+    for name in (
+        "recipe.STEPS",
+        "recipe.BATCH",
+        "recipe.FIELDS_OF_A_KIND",
+        "probe.STEPS",
+        "probe.VIEWS",
+    ):
+        monkeypatch.setattr(f"data.training.{name}", 1)
+    for output in "ab":
+        CliRunner().invoke(
+            command.main, [str(data), str(tmp_path / output)], catch_exceptions=False
+        )
+    for name in ("phase_probe.onnx", "phase_network.onnx"):
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+    start, end = (from_onnx(file.read_bytes()) for file in (EARLIER, tmp_path / "a" / name))
+    assert 0 < np.abs(end["head.kernel"] - start["head.kernel"]).max() < 0.02
+
+
+def test_a_smaller_networks_weights_give_the_same_maps_in_the_larger_one():
+    earlier, image = load_model(EARLIER), EXAMPLE.image[:128, :160]
+    grown = TorchNetwork(from_onnx(earlier.content), seed=1)
+    outputs = grown(torch.tensor(np.arcsinh(image))[None, None]).detach().numpy()[0]
+    assert len(grown.tensors) > len(from_onnx(earlier.content))
+    np.testing.assert_allclose(outputs, earlier.predict(image), atol=2e-3)
