@@ -68,7 +68,7 @@ step.report("pytorch", None if trainable else f"Nothing was trained in this run.
 # %% [markdown]
 # ## What the network gets wrong
 #
-# The example is simulated: five fields in *dark field*, where only edges and granules shine. The
+# The example is simulated: five fields on a grooved substrate, whose stripes hide the cells. The
 # shipped network has seen nothing like it. Each field comes with a mask, as yours would after you had
 # corrected it.
 
@@ -132,7 +132,9 @@ report.figure(
 # %%
 guarded, missing = zip(
     *(
-        train.guard(example, before, field.is_checked or all_cells_outlined)
+        train.guard(
+            example, before, field.is_checked or step.simulated or all_cells_outlined
+        )
         for field, example in zip(fields, examples, strict=True)
     ),
     strict=True,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import gaussian_filter
 
 from cellnb.simulate.phase_cells import Build, settle
 from cellnb.simulate.phase_optics import Optics, debris, photograph
@@ -102,10 +101,11 @@ def simulate_field(
     return SimulatedField(pixels, labels, cells)
 
 
-def in_dark_field(pixels: np.ndarray) -> np.ndarray:
-    """Show a simulated field in dark field, where only edges and granules scatter light."""
-    slopes = np.gradient(gaussian_filter(pixels.astype(np.float32), 0.7))
-    return np.minimum(100 + 6 * np.hypot(*slopes), 4095).astype(np.uint16)
+def on_grooves(pixels: np.ndarray) -> np.ndarray:
+    """Show a simulated field on a grooved substrate, whose stripes look like long, thin cells."""
+    rows, columns = np.indices(pixels.shape)
+    stripes = np.tanh(3 * np.sin(0.28 * rows + 0.1 * columns))
+    return np.clip(pixels + 1.5 * pixels.std() * stripes, 0, 4095).astype(np.uint16)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from cellnb.simulate.geometry import as_mask, ellipse, rectangle, star, turned
 from cellnb.simulate.phase import (
     SimulatedField,
     example_fields,
-    in_dark_field,
+    on_grooves,
     simulate_field,
 )
 from cellnb.simulate.phenotypes import simulate_raters
@@ -88,11 +88,11 @@ def growing_flasks(seed: int) -> Files:
     )
 
 
-def other_microscope(seed: int) -> Files:
-    """Five fields in dark field."""
+def grooved_dishes(seed: int) -> Files:
+    """Five fields on a grooved substrate."""
     fields = (simulate_field([seed, n], cell_count=45, shape=(512, 640)) for n in range(5))
     return _photos(
-        (f"dark_f{n}", {}, replace(field, pixels=in_dark_field(field.pixels)))
+        (f"grooves_f{n}", {}, replace(field, pixels=on_grooves(field.pixels)))
         for n, field in enumerate(fields, start=1)
     )
 
@@ -122,7 +122,7 @@ def raters_labels(folder: Path, cells: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 EXAMPLES = {
     "segment_fluorescence": actin_study,
-    "train_segmenter": other_microscope,
+    "train_segmenter": grooved_dishes,
     "assess_culture": new_cultures,
     "track_growth": growing_flasks,
     **dict.fromkeys(["segment_phase", "label_cells", "classify_phenotypes"], phase_study),

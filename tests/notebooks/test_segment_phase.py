@@ -15,7 +15,7 @@ from cellnb.io.masks import read_mask, write_mask
 from cellnb.run.masks import saved_segmenter
 from cellnb.segment.model import EARLIER, load_model
 from cellnb.segment.scoring import score
-from cellnb.simulate.phase import in_dark_field, simulate_field
+from cellnb.simulate.phase import on_grooves, simulate_field
 
 FIELDS = [simulate_field(n, cell_count=8 + 3 * n, shape=(320, 384)) for n in range(4)]
 
@@ -205,7 +205,7 @@ def test_a_short_training_gives_a_better_model_that_segment_phase_takes(
     run_notebook, segment, tmp_path
 ):
     pytest.importorskip("torch")
-    photos, masks = write_study(tmp_path, image=in_dark_field)
+    photos, masks = write_study(tmp_path, image=on_grooves)
     given = {"input_path": photos, "mask_path": masks, "pixel_size_um": 1.0}
     ran = run_notebook("train_segmenter", tmp_path / "out", training_steps=70, n_jobs=1, **given)
     assert "Fine-tuning took F1" in texts(ran.section, "answer")
