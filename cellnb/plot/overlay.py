@@ -48,9 +48,10 @@ def numbered_overlay(field: Field, left_out: Sequence[np.ndarray] | None, colour
     names, index, counts = np.unique(shown[rows, columns], return_inverse=True, return_counts=True)
     centres = np.column_stack([np.bincount(index, axis) / counts for axis in (columns, rows)])
     for name, (x, y) in zip(names, centres.astype(int).tolist(), strict=True):
-        number = f"{name:.0f}", (x - 6, y + 4), cv2.FONT_HERSHEY_SIMPLEX, 0.4
-        for grey, thickness in ((0, 3), (255, 1)):  # a dark rim, which shows on a halo
-            cv2.putText(picture, *number, (grey,) * 3, thickness, cv2.LINE_AA)
+        # Shifted copies make a dark rim, which shows on a halo. Bolder type would also be wider.
+        for dx, dy, grey in ((-1, -1, 0), (-1, 1, 0), (1, -1, 0), (1, 1, 0), (0, 0, 255)):
+            place, font = (x - 6 + dx, y + 4 + dy), cv2.FONT_HERSHEY_SIMPLEX
+            cv2.putText(picture, f"{name:.0f}", place, font, 0.4, (grey,) * 3, 1, cv2.LINE_AA)
     return _jpeg(picture)
 
 
