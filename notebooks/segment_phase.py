@@ -188,7 +188,7 @@ cells = step.input.exclude(cells)
 # smaller and once larger. Where it sees cells plainly it finds the same ones, and where it guesses it
 # guesses otherwise. That gives each field an *outline trust*: the F1, explained below, that its
 # outlines are expected to reach. Counts, confluence and shares that rest on one under 0.75 are marked
-# as not reliable, and a field under 0.2 gives no share at all.
+# as not reliable, and a field under 0.1 gives no share at all.
 
 # %%
 masked = step.input.judged(masked, segmenter)

@@ -9,7 +9,7 @@ from cellnb.segment.polarity import CLEAR_ODDS
 from cellnb.segment.probe import probe
 from cellnb.segment.scoring import match_labels
 
-TRUSTED, USABLE = 0.75, 0.2
+TRUSTED, USABLE = 0.75, 0.1
 LOOKS = {0.8: 896, 1.35: 544}  # each zoom, and the side of what is looked at, in working pixels
 PLAINLY_CELLS = 0.04  # a weight of the probe that debris alone does not reach
 LEAST_COVER = 0.05  # per unit of that weight; a field whose cells are outlined has twice as much

@@ -82,7 +82,12 @@ def test_a_black_frame_changes_no_count_density_or_confluence(check, tmp_path):
 
 @pytest.mark.parametrize(
     ("trusts", "reliable", "called"),
-    [((0.9, 0.7), True, 2), ((0.7, 0.7), False, 2), ((1, 0.1), False, 1), ((0.1, 0.1), False, 0)],
+    [
+        ((0.9, 0.7), True, 2),
+        ((0.7, 0.7), False, 2),
+        ((1, 0.05), False, 1),
+        ((0.05, 0.05), False, 0),
+    ],
 )
 def test_untrusted_outlines_are_marked_and_unusable_ones_give_no_share(
     check, tmp_path, capsys, trusts, reliable, called
